@@ -1,0 +1,1 @@
+"""A Transformation System for scientific data production."""

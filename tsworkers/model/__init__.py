@@ -1,0 +1,1 @@
+"""Statuses, transition tables, proposals and errors: the words that every layer shares."""

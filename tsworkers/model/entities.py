@@ -1,0 +1,137 @@
+"""Workgraphs and transformations as one read of the database saw them."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from enum import StrEnum
+
+from pydantic import BaseModel
+
+from tsworkers.model.definition import MemberDefinition, WorkgraphDefinition
+from tsworkers.model.hints import Plugin, Requirements
+from tsworkers.model.identity import Json
+from tsworkers.model.jobs import Simulation, workgraph_directory
+from tsworkers.model.statuses import (
+    CANCELLED_STATUSES,
+    LIVE_INPUTS,
+    LIVE_PARCELS,
+    SCOUTING_STATUSES,
+    Closing,
+    Pauser,
+    Stopper,
+    TransformationStatus,
+    WorkgraphStatus,
+)
+
+
+class Overview(BaseModel, frozen=True):
+    """Counts by status, with the bytes and events that they stand for."""
+
+    counts: Mapping[str, tuple[int, int, int]] = {}
+
+    def count(self, *statuses: StrEnum) -> int:
+        return self._total(0, statuses)
+
+    def size(self, *statuses: StrEnum) -> int:
+        return self._total(1, statuses)
+
+    def events(self, *statuses: StrEnum) -> int:
+        return self._total(2, statuses)
+
+    def _total(self, column: int, statuses: tuple[StrEnum, ...]) -> int:
+        return sum(self.counts[s][column] for s in statuses or self.counts if s in self.counts)
+
+
+class Workgraph(BaseModel, frozen=True):
+    key: int
+    id: str
+    name: str
+    label: str | None
+    type: str | None
+    owner: str
+    created_at: datetime
+    status: WorkgraphStatus
+    status_since: datetime
+    closing: Closing | None
+    guard_suspended: bool
+    epoch: int
+    backend: str
+    slots: int | None
+    simulation: Simulation
+    definition: WorkgraphDefinition
+    hook_state: dict[str, Json]
+    plugins: dict[str, str]
+
+    @property
+    def scouting(self) -> bool:
+        return self.status in SCOUTING_STATUSES
+
+    @property
+    def stopping(self) -> bool:
+        """Whether work in flight is being cancelled and waiting inputs written off."""
+        return self.closing is Closing.HALT or self.status in CANCELLED_STATUSES
+
+    @property
+    def simulated(self) -> bool:
+        return self.backend == "simulated"
+
+    @property
+    def short_id(self) -> str:
+        # The start of a UUIDv7 is the time, which neighbours share.
+        return self.id[-8:]
+
+
+class Feeder(Plugin):
+    state: Json
+    stopped_by: Stopper | None
+    epoch: int
+
+    @property
+    def enabled(self) -> bool:
+        return self.stopped_by is None
+
+
+class Member(BaseModel, frozen=True):
+    """A transformation, with the workgraph that it is a member of."""
+
+    id: int
+    name: str
+    workgraph: Workgraph
+    status: TransformationStatus
+    status_since: datetime
+    paused_by: Pauser | None
+    definition: MemberDefinition
+    feeder: Feeder
+    requirements: Requirements
+    hook_state: dict[str, Json]
+    plugins: dict[str, str]
+    producers: list[int]
+    consumers: list[int]
+    inputs: Overview
+    parcels: Overview
+
+    @property
+    def runs(self) -> bool:
+        """Whether it may feed, pack and reserve."""
+        return self.status is TransformationStatus.ACTIVE and not self.workgraph.stopping
+
+    @property
+    def external(self) -> bool:
+        return self.definition.external
+
+    @property
+    def drained(self) -> bool:
+        return not (
+            self.feeder.enabled
+            or self.inputs.count(*LIVE_INPUTS)
+            or self.parcels.count(*LIVE_PARCELS)
+        )
+
+    @property
+    def reference(self) -> str:
+        """How a command names it."""
+        return f"{self.workgraph.short_id}/{self.name}"
+
+    @property
+    def directory(self) -> str:
+        root = workgraph_directory(self.workgraph.id, simulated=self.workgraph.simulated)
+        return f"{root}/{self.name}"

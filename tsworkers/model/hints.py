@@ -1,0 +1,107 @@
+"""The `dirac:` hints as users write them."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt
+
+NAMESPACE = "https://diracgrid.org/cwl#"
+
+InitialState = Literal["Active", "Stopped", "Paused"]
+# A bare `args:` is null in YAML.
+Args = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
+
+
+class Strict(BaseModel):
+    """A model that refuses unknown fields."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Plugin(Strict):
+    name: str
+    args: Args = {}
+
+
+class HookHint(Strict):
+    name: str = Field(alias="hook")
+    args: Args = {}
+
+
+class ActionHint(Strict):
+    name: str = Field(alias="action")
+    args: Args = {}
+
+
+class WorkgraphHooks(Strict):
+    ScoutingToApproving: HookHint | None = None
+    Active: HookHint | None = None
+
+
+class TransformationHooks(Strict):
+    Active: HookHint | None = None
+    HandleFailedInput: HookHint | None = None
+
+
+class ActionLists(Strict):
+    Finalizing: list[ActionHint] = []
+    Archiving: list[ActionHint] = []
+    Cleaning: list[ActionHint] = []
+
+
+class Requirements(Strict):
+    """What a transformation's future parcels ask of a backend."""
+
+    priority: int = Field(0, ge=-1000, le=1000, description="Higher runs first.")
+    output_storage: str | None = None
+    max_in_flight: PositiveInt | None = Field(None, description="Parcels handed over at once.")
+    cores: int | None = Field(None, gt=0, le=2**20)
+    memory_mb: int | None = Field(None, gt=0, le=2**30, description="Memory set aside for a job.")
+    time_limit_seconds: PositiveInt | None = Field(None, description="A longer job is killed.")
+    expected_seconds: PositiveInt | None = Field(None, description="Measured; never enforced.")
+
+
+class Target(Strict):
+    output: str
+    files: PositiveInt | None = None
+
+
+class TransformationHint(Strict):
+    packer: Plugin | None = None
+    driving_input: str | None = None
+    after: list[str] = []
+    initial_state: InitialState | None = None
+    hooks: TransformationHooks = TransformationHooks()
+    actions: ActionLists = ActionLists()
+    output_sandbox: list[str] = []
+    requirements_template: Requirements = Requirements()
+
+
+class DataManagement(Strict):
+    id: str | None = None
+    operation: Literal["replicate", "remove", "archive"]
+    files: str
+    destination: str | list[str] = []
+    storage: str | list[str] = []
+    after: list[str] = []
+    initial_state: InitialState | None = None
+    packer: Plugin | None = None
+    actions: ActionLists = ActionLists()
+    output_sandbox: list[str] = []
+
+
+class WorkgraphHint(Strict):
+    # An unquoted 1.0 is a number in YAML.
+    schema_version: Annotated[Literal["1.0"], BeforeValidator(str)] = "1.0"
+    type: str | None = None
+    target: Target | None = None
+    output_sandbox: list[str] = []
+    hooks: WorkgraphHooks = WorkgraphHooks()
+    approving: list[ActionHint] = []
+    data_management: list[DataManagement] = []
+
+
+class Defaults(Strict):
+    """Hints that an installation writes once, for every document or for those of one type."""
+
+    workgraph: WorkgraphHint = WorkgraphHint()
+    transformation: TransformationHint = TransformationHint()

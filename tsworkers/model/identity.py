@@ -1,0 +1,33 @@
+"""What makes two inputs the same input, and what text the database can hold."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import rfc8785
+import xxhash
+
+from tsworkers.model import limits
+
+Json = dict[str, Any]
+
+
+def input_hash(lfn: str | None, descriptor: Mapping[str, Any] | None) -> str:
+    """XXH3-128 of an input's canonical form. Raises ValueError for one that cannot be stored."""
+    if lfn is not None and not 0 < len(lfn.encode()) <= limits.LFN_BYTES:
+        raise ValueError(f"an LFN must have 1 to {limits.LFN_BYTES} bytes: {lfn[:80]!r}")
+    if descriptor:
+        canonical = rfc8785.dumps({"Descriptor": dict(descriptor), "LFN": lfn})
+    else:
+        # Most inputs are bare files, whose canonical form is plain JSON at a tenth of the cost.
+        canonical = f'{{"Descriptor":{{}},"LFN":{json.dumps(lfn, ensure_ascii=False)}}}'.encode()
+    if len(canonical) > limits.DESCRIPTOR_BYTES:
+        raise ValueError(f"a descriptor may take at most {limits.DESCRIPTOR_BYTES} bytes as JSON")
+    if b"\\u0000" in canonical.replace(b"\\\\", b""):
+        raise ValueError("an LFN or a descriptor may not hold the NUL character")
+    return xxhash.xxh3_128_hexdigest(canonical)
+
+
+def storable(text: str, limit: int = limits.REASON_CHARACTERS) -> str:
+    """Foreign text, such as an exception's, cut to length and made fit for PostgreSQL."""
+    return text[:limit].replace("\0", "\ufffd").encode(errors="replace").decode()

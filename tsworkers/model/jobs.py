@@ -1,0 +1,117 @@
+"""What a backend is given for a parcel, and what it gives back."""
+
+from enum import StrEnum
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, RootModel
+
+from tsworkers.model.hints import Requirements, Strict
+from tsworkers.model.identity import Json
+
+
+class JobInput(BaseModel):
+    id: int
+    lfn: str | None
+    lfn_size: int
+    descriptor: Json
+    # (storage element, path) pairs.
+    replicas: list[tuple[str, str]] = []
+
+
+class Job(BaseModel):
+    """One submission of one parcel. Only the outcome of the parcel's recorded token counts."""
+
+    token: str
+    parcel_id: int
+    transformation_id: int
+    process: str
+    driving_input: str | None
+    inputs: list[JobInput]
+    constants: dict[str, Any]
+    outputs: list[str]
+    sandbox: list[str]
+    requirements: Requirements
+    storage: str
+    directory: str
+
+
+class StoredFile(BaseModel):
+    # Within the job's directory.
+    path: str
+    size: int
+    checksum: str
+
+
+class OutputFile(StoredFile):
+    output: str
+    secondary: list[StoredFile] = []
+
+
+class Ending(StrEnum):
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    LOST = "lost"
+    CANCELLED = "cancelled"
+
+
+class Usage(BaseModel):
+    exit_code: int | None = None
+    wall_seconds: float = 0
+    cpu_seconds: float = 0
+    peak_memory_bytes: int = 0
+
+
+class Portion(Strict):
+    lfn: str | None = None
+    lfn_size: int | None = Field(None, ge=0, lt=2**63)
+    data: Json
+
+
+class Whole(Strict):
+    action: Literal["SUCCESS", "FAILURE", "NOT_TRIED"]
+
+
+class InPortions(Strict):
+    action: Literal["SPLIT"]
+    SUCCESS: list[Portion] = []
+    FAILURE: list[Portion] = []
+
+
+class StatusReport(
+    RootModel[dict[int, Annotated[Whole | InPortions, Field(discriminator="action")]]]
+):
+    """What became of each input of a parcel, by input id."""
+
+
+class Outcome(BaseModel):
+    ending: Ending
+    reason: str = ""
+    usage: Usage = Usage()
+    outputs: list[OutputFile] = []
+    # The log and the sandbox files, within the job's directory.
+    kept: list[str] = []
+    log_tail: str = ""
+    report: StatusReport | None = None
+
+
+class Simulation(Strict):
+    """How the `simulated` backend behaves for one workgraph."""
+
+    duration_seconds: float = Field(0, ge=0, le=10**8)
+    failure_rate: float = Field(0, ge=0, le=1)
+    partial_rate: float = Field(0, ge=0, le=1)
+    output_bytes: int | None = Field(None, ge=0, le=2**50, description="Default: the inputs' size.")
+    seed: int | None = Field(None, description="Makes the outcomes repeatable.")
+
+
+SANDBOX = ".sandbox"
+LOG_PATH = f"{SANDBOX}/job.log"
+
+
+def workgraph_directory(workgraph_id: str, *, simulated: bool = False) -> str:
+    return f"/{'simulated' if simulated else 'workgraphs'}/{workgraph_id}"
+
+
+def job_directory(member_directory: str, parcel_id: int, token: str) -> str:
+    # A thousand to a folder keeps listings quick on any file system.
+    return f"{member_directory}/{parcel_id // 1000}/{parcel_id}-{token}"

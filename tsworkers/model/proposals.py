@@ -1,0 +1,179 @@
+"""What plugins are given and what they may propose. Plugins propose; only the core writes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tsworkers.model.identity import Json
+from tsworkers.model.statuses import ActionResult, Failure
+
+# Feeders
+
+
+@dataclass(frozen=True, slots=True)
+class Replica:
+    storage: str
+    path: str
+
+
+@dataclass(slots=True)
+class Input:
+    """A file, a fraction of one or a seed. With `replica`, the file is registered in place."""
+
+    lfn: str | None = None
+    descriptor: Json | None = None
+    lfn_size: int = 0
+    replica: Replica | None = None
+
+
+@dataclass(frozen=True)
+class SetFeederState:
+    """A bookmark, committed no earlier than every input yielded before it."""
+
+    state: Json
+
+
+@dataclass(frozen=True)
+class NoMoreInputs:
+    """The feeder is exhausted. In a scout it means only that the sample is fed."""
+
+
+@dataclass(frozen=True)
+class Flush:
+    """Pack what is being held back. A workgraph's hook names the member."""
+
+    member: str | None = None
+
+
+FeederProposal = Input | SetFeederState | NoMoreInputs | Flush
+
+# Packers
+
+
+@dataclass(frozen=True, slots=True)
+class PooledInput:
+    id: int
+    lfn: str | None
+    lfn_size: int
+    descriptor: Json
+
+
+@dataclass(slots=True)
+class Parcel:
+    input_ids: Sequence[int]
+
+
+@dataclass(frozen=True, slots=True)
+class Reject:
+    input_id: int
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Delay:
+    input_id: int
+    seconds: float
+    reason: str = ""
+
+
+PackerProposal = Parcel | Reject | Delay
+
+# The failure hook
+
+
+@dataclass(frozen=True, slots=True)
+class FailedInput(PooledInput):
+    mask: Sequence[str]
+    parcel_id: int
+    failure: Failure
+    reason: str
+    error_count: int
+    lost_count: int
+
+
+@dataclass(frozen=True)
+class Retry:
+    """Back to the pool. With `together`, these inputs are packed with no others."""
+
+    input_ids: Sequence[int]
+    delay: float = 0
+    together: bool = False
+
+
+@dataclass(frozen=True)
+class Split:
+    """Replace an input by children, each with its descriptor updated by one mask."""
+
+    input_id: int
+    masks: Sequence[Json]
+
+
+@dataclass(frozen=True)
+class Quarantine:
+    input_ids: Sequence[int]
+
+
+FailureDecision = Retry | Split | Quarantine
+
+# Active and ScoutingToApproving hooks
+
+
+@dataclass(frozen=True)
+class Pause:
+    reason: str
+    member: str | None = None
+
+
+@dataclass(frozen=True)
+class DisableFeeder:
+    member: str | None = None
+
+
+@dataclass(frozen=True)
+class EnableFeeder:
+    """Ignored for a feeder that an operator turned off."""
+
+    member: str | None = None
+
+
+@dataclass(frozen=True)
+class SetFeederArgs:
+    args: Json
+    member: str | None = None
+
+
+@dataclass(frozen=True)
+class ExtendScout:
+    """Set every external feeder's sample, in the feeder's own unit."""
+
+    sample: int | float
+
+
+@dataclass(frozen=True)
+class AcceptScout:
+    """Enough has been scouted, well or badly: go on to Approving."""
+
+
+@dataclass(frozen=True)
+class SetHookState:
+    state: Json
+
+
+MemberOperation = Flush | Pause | DisableFeeder | EnableFeeder | SetFeederArgs
+HookOperation = MemberOperation | ExtendScout | AcceptScout | SetHookState
+
+# Actions
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """An action's result.
+
+    A Pending action is called again with `state`: at once if the state changed, otherwise at the
+    next poll. `requirements` are merged into the named members' requirements.
+    """
+
+    result: ActionResult
+    message: str = ""
+    state: Json = field(default_factory=dict)
+    requirements: dict[str, dict[str, Any]] = field(default_factory=dict)

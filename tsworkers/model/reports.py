@@ -1,0 +1,208 @@
+"""What the API answers, and what `--json` prints."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel
+
+from tsworkers.model.errors import Problem
+from tsworkers.model.hints import Plugin, Requirements
+from tsworkers.model.identity import Json
+from tsworkers.model.jobs import Usage
+from tsworkers.model.statuses import (
+    ActionList,
+    ActionResult,
+    Closing,
+    InputStatus,
+    ParcelStatus,
+    Pauser,
+    Role,
+    Stopper,
+    TransformationStatus,
+    WorkgraphStatus,
+)
+
+
+class RoleError(BaseModel):
+    role: Role
+    message: str
+    failures: int
+
+
+class FeederReport(Plugin):
+    input: str | None
+    state: Json
+    enabled: bool
+    stopped_by: Stopper | None
+
+
+class TransformationReport(BaseModel):
+    id: int
+    name: str
+    status: TransformationStatus
+    status_since: datetime
+    paused_by: Pauser | None
+    inputs: dict[InputStatus, int]
+    parcels: dict[ParcelStatus, int]
+    delayed: int
+    producers: list[str]
+    feeder: FeederReport
+    packer: Plugin
+    requirements: Requirements
+    plugins: dict[str, str]
+    errors: list[RoleError]
+
+
+class WorkgraphSummary(BaseModel):
+    id: str
+    name: str
+    label: str | None
+    owner: str
+    backend: str
+    status: WorkgraphStatus
+    status_since: datetime
+    created_at: datetime
+    closing: Closing | None
+
+
+class WorkgraphReport(WorkgraphSummary):
+    # Nothing can move until a person acts; `why` says on what.
+    needs_person: bool
+    # Every status that it has had, in order.
+    history: list[WorkgraphStatus]
+    outputs: list[str]
+    errors: list[RoleError]
+    transformations: list[TransformationReport]
+
+
+class Submitted(BaseModel):
+    id: str
+    status: WorkgraphStatus
+    resumed: bool
+    warnings: list[str] = []
+
+
+class Cause(BaseModel):
+    """Quarantined inputs that failed the same way, with one example."""
+
+    reason: str
+    count: int
+    lfn: str | None
+    parcel_id: int | None
+    exit_code: int | None
+    log_tail: str | None
+
+
+class Hold(BaseModel):
+    """One thing that keeps a workgraph where it is."""
+
+    kind: str
+    member: str | None = None
+    message: str
+    commands: list[str] = []
+    causes: list[Cause] = []
+
+
+class Why(BaseModel):
+    id: str
+    status: WorkgraphStatus
+    needs_person: bool
+    holds: list[Hold]
+
+
+class LogEntry(BaseModel):
+    id: int
+    at: datetime
+    member: str | None
+    author: str
+    message: str
+    old_status: str | None
+    new_status: str | None
+
+
+class InputReport(BaseModel):
+    id: int
+    status: InputStatus
+    lfn: str | None
+    lfn_size: int
+    descriptor: Json
+    mask: list[str] | None
+    parent_id: int | None
+    parcel_id: int | None
+    error_count: int
+    lost_count: int
+    delayed_until: datetime | None
+    reason: str | None
+
+
+class ParcelReport(BaseModel):
+    id: int
+    member: str
+    status: ParcelStatus
+    status_since: datetime
+    created_at: datetime
+    input_count: int
+    recovers_id: int | None
+    cancelling: bool
+    reason: str | None
+    usage: Usage | None
+
+
+class FileReport(BaseModel):
+    id: int
+    lfn: str
+    output: str
+    # Unique within a workgraph output, and the same each time it is asked for.
+    name: str
+    size: int
+    checksum: str | None
+    # None for a simulated file.
+    url: str | None
+
+
+class ParcelDetail(ParcelReport):
+    inputs: list[InputReport]
+    outputs: list[str]
+    kept: list[str]
+    url: str | None
+
+
+class ActionReport(BaseModel):
+    id: int
+    member: str | None
+    list: ActionList
+    name: str
+    args: Json
+    result: ActionResult | None
+    message: str
+    forced_by: str | None
+
+
+class Changed(BaseModel):
+    """The answer to a steering or mending request."""
+
+    message: str
+    count: int | None = None
+
+
+class Finding(BaseModel):
+    check: str
+    member: str
+    message: str
+    offenders: list[str]
+
+
+class Audit(BaseModel):
+    id: str
+    ok: bool
+    inputs: int
+    files: int
+    findings: list[Finding]
+
+
+class Refusal(BaseModel):
+    """The body of every refusal."""
+
+    error: Literal["Refused", "NotFound", "Unavailable", "BadRequest", "BadDocument"]
+    message: str
+    problems: list[Problem] = []

@@ -1,0 +1,124 @@
+"""The protocols between the engine and what is injected into it, or by it."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from tsworkers.model.entities import Member, Workgraph
+from tsworkers.model.identity import Json
+from tsworkers.model.jobs import Job, Outcome
+from tsworkers.model.proposals import Input
+from tsworkers.model.statuses import Role
+
+
+class Waker(Protocol):
+    """Sends wake-ups. Losing or doubling one changes timing and nothing else."""
+
+    def wake(self, role: Role, subject: int) -> None: ...
+
+    def flush(self, transformation_id: int, where: Json | None = None) -> None:
+        """Ask for a pack with `flush=True`. Raises Unavailable if it could not be sent."""
+
+    def wake_job_slots(self, count: int) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Ended:
+    parcel_id: int
+    token: str
+    outcome: Outcome
+
+
+class Backend(Protocol):
+    """Runs one transformation's jobs. Every call is in bulk, and safe to repeat."""
+
+    # Whether it holds a workgraph to its slots by itself; if not, the dispatcher does.
+    enforces_slots: bool
+    # How long after a reservation a dead dispatcher's submission might still arrive.
+    submit_deadline_seconds: float
+
+    def capacity(self) -> int | None:
+        """How many jobs can run at once, or None for any number."""
+
+    def submit(self, jobs: Sequence[Job]) -> None:
+        """Accept jobs, tagged by their tokens. After an error, any of them may have been taken."""
+
+    def find(self, tokens: Collection[str]) -> set[str]:
+        """Those that it has accepted and not been told to forget."""
+
+    def cancel(self, tokens: Collection[str]) -> None:
+        """Stop jobs. Each then ends like any other."""
+
+    def poll(self, after_parcel_id: int, limit: int) -> list[Ended]:
+        """Jobs that have ended and are not forgotten, by parcel id."""
+
+    def next_poll_seconds(self) -> float | None:
+        """When a job is next expected to end, if that is known."""
+
+    def forget(self, tokens: Collection[str]) -> None: ...
+
+
+@dataclass(frozen=True)
+class Consumption:
+    """What a member's Done parcels used."""
+
+    parcels: int
+    cpu_seconds: float
+    longest_seconds: float
+    peak_memory_bytes: int
+
+
+class WorkgraphView(Protocol):
+    """A read-only view of a plugin's own workgraph. Streams are named `step/output`."""
+
+    def workgraph(self) -> Workgraph: ...
+
+    def members(self) -> list[Member]:
+        """Upstream first, all read at one instant."""
+
+    def stream(self, name: str, after: int) -> Iterator[tuple[int, Input]]:
+        """A stream's numbered entries, in order."""
+
+    def stream_length(self, name: str) -> int: ...
+
+    def stream_ended(self, name: str) -> bool:
+        """Whether it will get no further entries."""
+
+    def delayed(self, member: Member) -> int:
+        """How many of its Unassigned inputs are withheld from the packer."""
+
+    def busy(self) -> bool:
+        """Whether any member has a job in flight, a retry to come or a wake-up to serve."""
+
+    def consumption(self, member: Member) -> Consumption: ...
+
+
+@dataclass(frozen=True)
+class Progress:
+    """One slice of a long piece of work. While `resume` is not None, call again with it."""
+
+    resume: Json | None
+    offenders: Sequence[str] = ()
+
+
+class Inspection(Protocol):
+    """The checks that the core can run on a member that is being finalized."""
+
+    def processed_twice(self) -> Sequence[str]: ...
+
+    def unfed(self, resume: Json) -> Progress:
+        """Replay the feeder, and list inputs that it proposes and the member does not have."""
+
+    def missing_outputs(self, resume: Json) -> Progress: ...
+
+
+class Housekeeping(Protocol):
+    """What the core can remove of a member that is being archived or cleaned."""
+
+    def remove_files(self, outputs: Collection[str], resume: Json) -> Progress:
+        """Remove these outputs' files, or list the live workgraphs that still need one."""
+
+    def remove_leftovers(self, resume: Json) -> Progress:
+        """Remove logs, sandboxes, and whatever the parcels that are not Done stored."""
+
+    def delete_rows(self, resume: Json) -> Progress: ...
