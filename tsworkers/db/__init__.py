@@ -1,0 +1,1 @@
+"""All the SQL. Functions here take a `Session` and hold no rules."""

@@ -1,0 +1,193 @@
+"""Reading inputs, and changing what is not their status."""
+
+from collections.abc import Iterable, Sequence
+
+from tsworkers.db.paging import IN_ORDER, IN_STATUS
+from tsworkers.db.session import Record, Session, as_json, id_array
+from tsworkers.model.identity import Json
+from tsworkers.model.proposals import PooledInput
+from tsworkers.model.requests import Selection
+from tsworkers.model.statuses import InputStatus
+
+_NOT_DELAYED = "(delayed_until > now()) IS NOT TRUE"
+_DETAILS = """id, status, lfn, lfn_size, events, descriptor, mask, parent_id, parcel_id,
+    error_count, lost_count, failure, delayed_until, reason"""
+
+
+def new_ids(db: Session, count: int) -> list[int]:
+    return db.column("SELECT nextval('inputs_id_seq') FROM generate_series(1, %(n)s)", n=count)
+
+
+def pool(db: Session, member_id: int, after: int, limit: int) -> list[PooledInput]:
+    """Unassigned inputs that are neither delayed nor kept together for a retry."""
+    rows = db.rows(
+        f"""
+        SELECT id, lfn, lfn_size, descriptor FROM inputs
+        WHERE {IN_STATUS} AND {_NOT_DELAYED} AND retry_group IS NULL {IN_ORDER}
+        """,
+        member=member_id,
+        status=InputStatus.UNASSIGNED,
+        after=after,
+        limit=limit,
+    )
+    return [PooledInput(*row) for row in rows]
+
+
+def retry_groups(
+    db: Session, member_id: int, after: int, limit: int
+) -> dict[int, list[PooledInput]]:
+    """Whole groups that are ready to be retried, of about `limit` inputs in all."""
+    ready = f"transformation_id = %(member)s AND retry_group > %(after)s AND {_NOT_DELAYED}"
+    rows = db.rows(
+        f"""
+        SELECT retry_group, id, lfn, lfn_size, descriptor FROM inputs
+        WHERE {ready} AND retry_group <= (
+            SELECT max(retry_group) FROM (
+                SELECT retry_group FROM inputs WHERE {ready} ORDER BY retry_group LIMIT %(limit)s
+            ) page)
+        ORDER BY retry_group, id
+        """,
+        member=member_id,
+        after=after,
+        limit=limit,
+    )
+    groups: dict[int, list[PooledInput]] = {}
+    for group, *pooled in rows:
+        groups.setdefault(group, []).append(PooledInput(*pooled))
+    return groups
+
+
+def delay_if_unassigned(db: Session, delays: Sequence[Json]) -> None:
+    db.execute(
+        """
+        UPDATE inputs i
+        SET delayed_until = clock_timestamp() + make_interval(secs => seconds), reason = given.reason
+        FROM json_to_recordset(%(rows)s) given (id bigint, seconds float, reason text)
+        WHERE i.id = given.id AND (i.status = 'Unassigned') IS TRUE
+        """,
+        rows=as_json(delays),
+    )
+
+
+def next_delay_end(db: Session, member_id: int, since: object) -> float | None:
+    """Seconds until the first delay that had not ended at `since` ends."""
+    seconds: float | None = db.value(
+        """
+        SELECT extract(epoch FROM min(delayed_until) - clock_timestamp())::float FROM inputs
+        WHERE transformation_id = %(member)s AND delayed_until > %(since)s
+        """,
+        member=member_id,
+        since=since,
+    )
+    return seconds
+
+
+def count_delayed(db: Session, member_id: int) -> int:
+    count: int = db.value(
+        """
+        SELECT count(*) FROM inputs WHERE transformation_id = %(member)s AND delayed_until > now()
+        """,
+        member=member_id,
+    )
+    return count
+
+
+def by_id(db: Session, ids: Iterable[int]) -> dict[int, Record]:
+    rows = db.rows(f"SELECT {_DETAILS} FROM inputs WHERE id = ANY(%(ids)s)", ids=id_array(ids))
+    return {row.id: row for row in rows}
+
+
+def failed(db: Session, member_id: int, limit: int) -> list[Record]:
+    """About `limit` Failed inputs, always with the rest of those that failed in the same parcel."""
+    page = db.column(
+        f"SELECT parcel_id FROM inputs WHERE {IN_STATUS} {IN_ORDER}",
+        member=member_id,
+        status=InputStatus.FAILED,
+        after=0,
+        limit=limit,
+    )
+    parcel_ids = set(page)
+    ids = db.column(
+        "SELECT unnest(input_ids) FROM parcels WHERE id = ANY(%(ids)s)", ids=id_array(parcel_ids)
+    )
+    rows = by_id(db, ids)
+    return [
+        row
+        for row in map(rows.__getitem__, sorted(rows))
+        if row.status == InputStatus.FAILED and row.parcel_id in parcel_ids
+    ]
+
+
+def existing_hashes(db: Session, member_id: int, hashes: Iterable[str]) -> set[str]:
+    found = db.column(
+        """
+        SELECT asked FROM json_array_elements_text(%(hashes)s) asked,
+        LATERAL (SELECT FROM inputs
+                 WHERE transformation_id = %(member)s AND hash = asked::uuid LIMIT 1) known
+        """,
+        member=member_id,
+        hashes=as_json(list(hashes)),
+    )
+    return set(found)
+
+
+_SELECTED = """
+    (cardinality(%(ids)s::bigint[]) = 0 OR id = ANY(%(ids)s))
+    AND (cardinality(%(lfns)s::text[]) = 0 OR lfn = ANY(%(lfns)s))
+    AND (%(cause)s::text IS NULL OR strpos(reason, %(cause)s) > 0)
+    AND (%(where)s = '{}' OR descriptor::jsonb @> %(where)s::jsonb)"""
+
+
+def _conditions(selection: Selection) -> dict[str, object]:
+    return {
+        "ids": id_array(selection.ids),
+        "lfns": selection.lfns,
+        "cause": selection.cause,
+        "where": as_json(selection.where),
+    }
+
+
+def select(
+    db: Session, member_id: int, selection: Selection, after: int, limit: int
+) -> list[Record]:
+    """The next page, by id, of the inputs that a selection means."""
+    pages = (
+        db.rows(
+            f"SELECT {_DETAILS} FROM inputs WHERE {IN_STATUS} AND {_SELECTED} {IN_ORDER}",
+            member=member_id,
+            status=status,
+            after=after,
+            limit=limit,
+            **_conditions(selection),
+        )
+        for status in ([selection.status] if selection.status else InputStatus)
+    )
+    return sorted((row for page in pages for row in page), key=lambda row: row.id)[:limit]
+
+
+def count_selected(db: Session, member_id: int, selection: Selection) -> int:
+    count: int = db.value(
+        f"SELECT count(*) FROM inputs WHERE {IN_STATUS} AND {_SELECTED}",
+        member=member_id,
+        status=selection.status,
+        after=0,
+        **_conditions(selection),
+    )
+    return count
+
+
+def causes(db: Session, member_id: int, limit: int) -> Sequence[Record]:
+    """Quarantined inputs grouped by reason, commonest first, each with one example."""
+    return db.rows(
+        """
+        SELECT cause.reason, count, i.lfn, p.id AS parcel_id,
+               (p.usage ->> 'exit_code')::int AS exit_code, p.log_tail
+        FROM (SELECT coalesce(reason, '') AS reason, count(*), min(id) AS example FROM inputs
+              WHERE transformation_id = %(member)s AND status = 'Problematic'
+              GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT %(limit)s) cause
+        JOIN inputs i ON i.id = example LEFT JOIN parcels p ON p.id = i.parcel_id
+        ORDER BY count DESC, 1
+        """,
+        member=member_id,
+        limit=limit,
+    )

@@ -1,0 +1,117 @@
+"""The exactly-once invariants, as queries over the rows that list what breaks each one."""
+
+from dataclasses import dataclass
+
+from tsworkers.db import counters
+from tsworkers.db.session import Session
+
+_INPUTS = "(SELECT * FROM inputs WHERE transformation_id = %(member)s)"
+_PARCELS = "(SELECT * FROM parcels WHERE transformation_id = %(member)s)"
+_STREAMS = "(SELECT * FROM streams WHERE transformation_id = %(member)s)"
+_FED = "(SELECT * FROM inputs WHERE transformation_id = %(member)s AND parent_id IS NULL)"
+_UPSTREAM = """(
+    SELECT o.*, o.number <= coalesce((%(bookmarks)s::json ->> stream_id::text)::bigint, 0) AS passed
+    FROM outputs o WHERE stream_id = ANY(%(sources)s::int[]))"""
+
+
+@dataclass(frozen=True)
+class Invariant:
+    name: str
+    broken_by: str
+    sql: str
+
+
+def _claims(parcel_statuses: str, input_status: str) -> str:
+    """Inputs not claimed by exactly one such parcel if in that status, and by none if not."""
+    return f"""
+        SELECT format('input %%s (%%s) is in %%s', coalesce(i.id, claims.id),
+                      coalesce(i.status::text, 'missing'), coalesce(claims.parcels::text, 'none'))
+        FROM {_INPUTS} i FULL JOIN (
+            SELECT claimed AS id, array_agg(p.id) AS parcels
+            FROM {_PARCELS} p, unnest(input_ids) claimed
+            WHERE p.status IN ({parcel_statuses}) GROUP BY claimed
+        ) claims ON claims.id = i.id
+        WHERE claims.parcels IS DISTINCT FROM
+              CASE WHEN i.status = '{input_status}' THEN ARRAY[i.parcel_id] END"""
+
+
+PROCESSED_ONCE = Invariant(
+    "processed-once",
+    "inputs that are not both Processed and in exactly one Done parcel",
+    _claims("'Done'", "Processed"),
+)
+ONE_LIVE_PARCEL = Invariant(
+    "one-live-parcel",
+    "inputs that are not both Assigned and in exactly one live parcel",
+    _claims("'Unassigned', 'Reserved', 'Assigned', 'Completing'", "Assigned"),
+)
+SPLITS_CLOSED = Invariant(
+    "splits-closed",
+    "Split inputs without children, or children of an input that is not Split",
+    f"""
+    SELECT format('input %%s (%%s) has %%s children', coalesce(i.id, c.parent_id),
+                  coalesce(i.status::text, 'missing'), coalesce(c.count, 0))
+    FROM {_INPUTS} i FULL JOIN (
+        SELECT parent_id, count(*) FROM {_INPUTS} i WHERE parent_id IS NOT NULL GROUP BY parent_id
+    ) c ON c.parent_id = i.id
+    WHERE (i.status = 'Split') IS TRUE <> (c.count IS NOT NULL)
+    """,
+)
+COUNTERS_TRUE = Invariant(
+    "counters",
+    "counters that differ from a recount",
+    f"""
+    SELECT format('%%s %%s: the counter says %%s, the rows %%s', status, entity,
+                  (c.count, c.size, c.events), (r.count, r.size, r.events))
+    FROM ({counters.current("%(member)s")}) c FULL JOIN (
+        SELECT 'inputs' AS entity, status::text, count(*), sum(lfn_size) size, sum(events) events
+        FROM {_INPUTS} i GROUP BY status
+        UNION ALL SELECT 'parcels', status::text, count(*), 0, 0 FROM {_PARCELS} p GROUP BY status
+    ) r USING (entity, status)
+    WHERE (c.count, c.size, c.events) IS DISTINCT FROM (r.count, r.size, r.events)
+    """,
+)
+OUTPUTS_REGISTERED = Invariant(
+    "outputs-registered",
+    "outputs that are missing, out of sequence, uncatalogued or not of a Done parcel",
+    f"""
+    SELECT format('%%s has %%s of its %%s entries', name, count(number), last_number)
+    FROM {_STREAMS} s LEFT JOIN outputs ON stream_id = s.id GROUP BY name, last_number
+    HAVING count(number) <> last_number OR coalesce(max(number), 0) <> last_number
+    UNION ALL
+    SELECT format('%%s (parcel %%s is %%s%%s)', o.lfn, o.parcel_id,
+                  coalesce(p.status::text, 'missing'),
+                  CASE WHEN f.number IS DISTINCT FROM o.number THEN '; not in the catalogue' END)
+    FROM {_STREAMS} s JOIN outputs o ON o.stream_id = s.id
+    LEFT JOIN parcels p ON p.id = o.parcel_id LEFT JOIN files f ON f.lfn = o.lfn COLLATE "C"
+    WHERE o.parcel_id IS NOT NULL
+      AND (p.status IS DISTINCT FROM 'Done' OR f.number IS DISTINCT FROM o.number)
+    """,
+)
+# Inputs that an operator added are marked by a mask with no parent.
+EDGE_EXACT = Invariant(
+    "edge-exact",
+    "upstream outputs behind the bookmark that were not fed, or fed inputs that no producer made",
+    f"""
+    SELECT format('%%s %%s %%s', CASE WHEN i.id IS NULL THEN 'not fed:' ELSE 'not produced:' END,
+                  coalesce(i.lfn, o.lfn), coalesce(i.descriptor, o.descriptor))
+    FROM {_FED} i FULL JOIN {_UPSTREAM} o
+        ON (coalesce(i.lfn, ''), i.descriptor::jsonb) = (coalesce(o.lfn, ''), o.descriptor::jsonb)
+    WHERE i.id IS NULL AND (o.passed OR %(exhausted)s) OR o.number IS NULL AND i.mask IS NULL
+    """,
+)
+
+
+def offenders(
+    db: Session, invariant: Invariant, member_id: int, limit: int, **parameters: object
+) -> list[str]:
+    # Each of these reads a whole member, where a nested loop on a stale estimate would be ruinous.
+    return db.column(
+        f"""
+        SET LOCAL enable_nestloop = off;
+        WITH found AS MATERIALIZED ({invariant.sql}) SELECT * FROM found LIMIT %(limit)s
+        """,
+        member=member_id,
+        limit=limit,
+        **parameters,
+    )

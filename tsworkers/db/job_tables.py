@@ -1,0 +1,19 @@
+"""What the tables of the backends that live in our database have in common."""
+
+from collections.abc import Collection
+from typing import Literal
+
+from tsworkers.db.session import NO_FSYNC, Session, as_json
+
+JobTable = Literal["worker_jobs", "simulated_jobs"]
+_TOKENS = "token = ANY(ARRAY(SELECT json_array_elements_text(%(tokens)s)))"
+
+
+def find(db: Session, table: JobTable, tokens: Collection[str]) -> set[str]:
+    return set(
+        db.column(f"SELECT token FROM {table} WHERE {_TOKENS}", tokens=as_json(list(tokens)))
+    )
+
+
+def forget(db: Session, table: JobTable, tokens: Collection[str]) -> None:
+    db.execute(f"{NO_FSYNC} DELETE FROM {table} WHERE {_TOKENS}", tokens=as_json(list(tokens)))

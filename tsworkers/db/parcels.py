@@ -1,0 +1,106 @@
+"""Reading parcels, and changing what is not their status."""
+
+from collections.abc import Iterable, Sequence
+
+from tsworkers.db.paging import IN_ORDER, IN_STATUS
+from tsworkers.db.session import Record, Session, id_array
+from tsworkers.model.statuses import ParcelStatus
+
+_COLUMNS = """id, transformation_id, status, status_since, created_at, input_ids, recovers_id,
+    token, storage, accepted, cancelling, reason, usage, kept"""
+
+
+def new_ids(db: Session, count: int) -> list[int]:
+    return db.column("SELECT nextval('parcels_id_seq') FROM generate_series(1, %(n)s)", n=count)
+
+
+def in_status(
+    db: Session, member_id: int, status: ParcelStatus, limit: int | None, after: int = 0
+) -> Sequence[Record]:
+    return db.rows(
+        f"SELECT {_COLUMNS} FROM parcels WHERE {IN_STATUS} {IN_ORDER}",
+        member=member_id,
+        status=status,
+        after=after,
+        limit=limit,
+    )
+
+
+def by_id(db: Session, ids: Iterable[int]) -> dict[int, Record]:
+    rows = db.rows(f"SELECT {_COLUMNS} FROM parcels WHERE id = ANY(%(ids)s)", ids=id_array(ids))
+    return {row.id: row for row in rows}
+
+
+def next_to_dispatch(db: Session, member_id: int, limit: int, input_limit: int) -> Sequence[Record]:
+    """The oldest Unassigned parcels: at least one, and about `input_limit` inputs at most."""
+    return db.rows(
+        f"""
+        SELECT id, input_ids FROM (
+            SELECT id, input_ids, sum(cardinality(input_ids)) OVER (ORDER BY id) AS total
+            FROM (SELECT id, input_ids FROM parcels WHERE {IN_STATUS} {IN_ORDER}) page
+        ) sized WHERE total - cardinality(input_ids) < %(input_limit)s ORDER BY id
+        """,
+        member=member_id,
+        status=ParcelStatus.UNASSIGNED,
+        after=0,
+        limit=limit,
+        input_limit=input_limit,
+    )
+
+
+def unconfirmed(db: Session, member_id: int, limit: int) -> Sequence[Record]:
+    """Parcels that were tagged for submission, and that the backend may or may not have."""
+    return db.rows(
+        f"""
+        SELECT {_COLUMNS}, extract(epoch FROM now() - status_since)::float AS age FROM parcels
+        WHERE transformation_id = %(member)s AND status IN ('Reserved', 'Completing')
+          AND NOT accepted
+        LIMIT %(limit)s
+        """,
+        member=member_id,
+        limit=limit,
+    )
+
+
+def mark_accepted(db: Session, ids: Iterable[int]) -> None:
+    db.execute("UPDATE parcels SET accepted = true WHERE id = ANY(%(ids)s)", ids=id_array(ids))
+
+
+def recent_wall_seconds(db: Session, member_id: int) -> float | None:
+    """How long its newest jobs took, on average."""
+    seconds: float | None = db.value(
+        """
+        SELECT avg((usage ->> 'wall_seconds')::float) FROM (
+            SELECT usage FROM parcels
+            WHERE transformation_id = %(member)s AND status BETWEEN 'Done' AND 'Done'
+            ORDER BY status DESC, id DESC LIMIT 20
+        ) recent
+        """,
+        member=member_id,
+    )
+    return seconds
+
+
+def consumption(db: Session, member_id: int) -> Record:
+    return db.rows(
+        """
+        SELECT count(*),
+            coalesce(sum((usage ->> 'cpu_seconds')::float), 0),
+            coalesce(max((usage ->> 'wall_seconds')::float), 0),
+            coalesce(max((usage ->> 'peak_memory_bytes')::bigint), 0)
+        FROM parcels WHERE transformation_id = %(member)s AND status = 'Done'
+        """,
+        member=member_id,
+    )[0]
+
+
+def members_with_stranded(db: Session) -> list[int]:
+    """Transformations with a parcel in one of the two states that a crash can strand."""
+    return db.column(
+        """
+        SELECT t.id FROM transformations t
+        WHERE t.status IN ('Active', 'Paused', 'Cancelling', 'CancellingBlocked') AND EXISTS (
+            SELECT FROM parcels
+            WHERE transformation_id = t.id AND status IN ('Reserved', 'Completing') OFFSET 0)
+        """
+    )

@@ -1,0 +1,146 @@
+"""Connections to PostgreSQL."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from typing import Any
+
+from pydantic_core import to_json
+from sqlalchemy import Connection, CursorResult, Row, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+
+from tsworkers.model.errors import BadRequest, Unavailable
+from tsworkers.settings import Settings
+
+Record = Row[*tuple[Any, ...]]
+
+# Prefixed to a statement whose loss in a database crash would only repeat some work.
+NO_FSYNC = "SET LOCAL synchronous_commit = off;"
+
+# Both ends drop a vanished peer, and with it its locks, in about a minute.
+_KEEPALIVES = {"keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3}
+
+
+class DatabaseUnavailable(Unavailable):
+    """The connection is gone, or the server cannot work. Nothing is known of a commit under way."""
+
+
+def as_json(value: object) -> str:
+    return to_json(value).decode()
+
+
+def id_array(ids: Iterable[int]) -> str:
+    """An array literal, which PostgreSQL parses far faster than psycopg2's `ARRAY[...]`."""
+    return "{" + ",".join(map(str, ids)) + "}"
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except (OperationalError, InterfaceError) as error:
+        cause = str(error.orig).strip().partition("\n")[0]
+        raise DatabaseUnavailable(f"The database is unavailable: {cause}") from error
+
+
+class Session:
+    """One connection. It never reconnects: its locks would be gone."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._lost = False
+
+    def execute(self, sql: str, /, **parameters: object) -> CursorResult[*tuple[Any, ...]]:
+        self._lost = self._lost or self.connection.invalidated
+        if self._lost:
+            raise DatabaseUnavailable("The connection to the database was lost.")
+        with _translated():
+            return self.connection.exec_driver_sql(sql, parameters)
+
+    def rows(self, sql: str, /, **parameters: object) -> Sequence[Record]:
+        return self.execute(sql, **parameters).all()
+
+    def row(self, sql: str, /, **parameters: object) -> Record | None:
+        return self.execute(sql, **parameters).first()
+
+    def column(self, sql: str, /, **parameters: object) -> list[Any]:
+        return list(self.execute(sql, **parameters).scalars())
+
+    def value(self, sql: str, /, **parameters: object) -> Any:
+        return self.execute(sql, **parameters).scalar()
+
+    def now(self) -> datetime:
+        """The database's clock is the only one that stored times are compared with."""
+        moment: datetime = self.value("SELECT clock_timestamp()")
+        return moment
+
+    @contextmanager
+    def transaction(self, mode: str = "") -> Iterator[None]:
+        self.execute(f"BEGIN {mode}")
+        try:
+            yield
+        except BaseException:
+            with suppress(DatabaseUnavailable, DBAPIError):
+                self.execute("ROLLBACK")
+            raise
+        self.commit()
+
+    def allow_idling(self) -> None:
+        """For a session that holds no lock while it does slow work, such as reading large files."""
+        self.execute("SET idle_session_timeout = 0")
+        # Closed afterwards, so that no mutex is ever held on it.
+        self.connection.detach()
+
+    def commit(self) -> None:
+        self.execute("COMMIT")
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Several reads of one instant."""
+        with self.transaction("ISOLATION LEVEL REPEATABLE READ READ ONLY"):
+            yield
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        try:
+            url = make_url(settings.database_url.get_secret_value())
+        except ArgumentError:
+            raise BadRequest("database_url must look like postgresql://USER@HOST/NAME.") from None
+        self.engine = create_engine(
+            url.set(drivername="postgresql+psycopg2"),
+            # Transactions are explicit, so that a lone read costs one round trip.
+            isolation_level="AUTOCOMMIT",
+            pool_pre_ping=True,
+            pool_use_lifo=True,
+            max_overflow=40,
+            hide_parameters=True,
+            use_native_hstore=False,
+            connect_args={"connect_timeout": 5, "client_encoding": "utf8", **_KEEPALIVES},
+        )
+        # Frees a frozen worker's locks, but outlasts any plugin or backend call.
+        idle_ms = int(settings.deadline_seconds * 1500)
+        options = {
+            "idle_session_timeout": idle_ms,
+            "idle_in_transaction_session_timeout": idle_ms,
+            "default_transaction_isolation": "'read committed'",
+            # Compiling costs more than any of our batches takes to run.
+            "jit": "off",
+            **{f"tcp_{name}": value for name, value in _KEEPALIVES.items()},
+        }
+
+        @event.listens_for(self.engine, "connect")
+        def configure(connection: Any, _: object) -> None:
+            with connection.cursor() as cursor:
+                cursor.execute(";".join(f"SET {name} = {value}" for name, value in options.items()))
+            connection.commit()
+
+    @contextmanager
+    def session(self) -> Iterator[Session]:
+        with _translated():
+            connection = self.engine.connect()
+        with connection:
+            yield Session(connection)
+
+    def close(self) -> None:
+        self.engine.dispose()

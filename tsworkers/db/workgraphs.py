@@ -1,0 +1,169 @@
+"""Workgraphs and their member transformations."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from tsworkers.db import counters
+from tsworkers.db.session import Record, Session, as_json
+from tsworkers.model.definition import CompiledMember, Process
+from tsworkers.model.entities import Member, Workgraph
+
+_MEMBERS = f"""
+    SELECT t.*, to_json(w) AS workgraph,
+        ARRAY(SELECT producer_id FROM edges WHERE consumer_id = t.id) AS producers,
+        ARRAY(SELECT consumer_id FROM edges WHERE producer_id = t.id) AS consumers,
+        (SELECT json_agg(c) FROM ({counters.current("t.id")}) c) AS counts
+    FROM transformations t JOIN workgraphs w ON w.key = t.workgraph_key"""
+
+
+def _column(value: object) -> object:
+    return as_json(value) if isinstance(value, dict | BaseModel) else value
+
+
+def _insert(db: Session, table: str, key: str, values: dict[str, object]) -> int:
+    placeholders = ", ".join(f"%({name})s" for name in values)
+    new: int = db.value(
+        f"INSERT INTO {table} ({', '.join(values)}) VALUES ({placeholders}) RETURNING {key}",
+        **{name: _column(value) for name, value in values.items()},
+    )
+    return new
+
+
+def _update(db: Session, table: str, key: str, row: int, values: dict[str, object]) -> None:
+    assignments = ", ".join(f"{name} = %({name})s" for name in values)
+    db.execute(
+        f"UPDATE {table} SET {assignments} WHERE {key} = %(row)s",
+        row=row,
+        **{name: _column(value) for name, value in values.items()},
+    )
+
+
+def insert(db: Session, **values: object) -> int:
+    return _insert(db, "workgraphs", "key", values)
+
+
+def insert_member(db: Session, key: int, compiled: CompiledMember, producers: list[int]) -> int:
+    values: dict[str, object] = {
+        "workgraph_key": key,
+        "name": compiled.name,
+        "definition": compiled.definition,
+        "feeder_name": compiled.feeder.name,
+        "feeder_args": compiled.feeder.args,
+        "requirements": compiled.requirements,
+        "plugins": compiled.plugins,
+    }
+    member_id = _insert(db, "transformations", "id", values)
+    db.execute(
+        "INSERT INTO edges SELECT unnest(%(producers)s::int[]), %(id)s",
+        producers=producers,
+        id=member_id,
+    )
+    return member_id
+
+
+def update(db: Session, key: int, **values: object) -> None:
+    _update(db, "workgraphs", "key", key, values)
+
+
+def update_member(db: Session, member_id: int, **values: object) -> None:
+    _update(db, "transformations", "id", member_id, values)
+
+
+def bump_epoch(db: Session, key: int) -> None:
+    db.execute("UPDATE workgraphs SET epoch = epoch + 1 WHERE key = %(key)s", key=key)
+
+
+def _workgraphs(db: Session, clauses: str, **parameters: object) -> list[Workgraph]:
+    rows = db.column(f"SELECT to_json(w) FROM workgraphs w {clauses}", **parameters)
+    return [Workgraph.model_validate(row) for row in rows]
+
+
+def load(db: Session, key: int) -> Workgraph:
+    return _workgraphs(db, "WHERE key = %(key)s", key=key)[0]
+
+
+def newest(db: Session, before_id: str | None, limit: int) -> list[Workgraph]:
+    return _workgraphs(
+        db,
+        """WHERE %(before)s::text IS NULL
+              OR key < (SELECT key FROM workgraphs WHERE id::text = %(before)s)
+           ORDER BY key DESC LIMIT %(limit)s""",
+        before=before_id,
+        limit=limit,
+    )
+
+
+def with_id(db: Session, workgraph_id: str) -> list[Workgraph]:
+    return _workgraphs(db, "WHERE id = %(id)s", id=workgraph_id)
+
+
+def named(db: Session, name: str) -> list[Workgraph]:
+    """Newest first."""
+    return _workgraphs(db, "WHERE name = %(name)s ORDER BY key DESC", name=name)
+
+
+def with_id_containing(db: Session, part: str) -> list[Workgraph]:
+    return _workgraphs(db, "WHERE strpos(id::text, lower(%(part)s)) > 0 LIMIT 5", part=part)
+
+
+def runs_of(db: Session, origin: str, owner: str) -> Sequence[Record]:
+    """One owner's submissions of a document that were not cancelled, newest first."""
+    return db.rows(
+        """
+        SELECT key, fingerprint FROM workgraphs
+        WHERE origin = %(origin)s AND owner = %(owner)s
+          AND status NOT IN ('Cancelling', 'Cancelled')
+        ORDER BY key DESC
+        """,
+        origin=origin,
+        owner=owner,
+    )
+
+
+def _members(rows: Sequence[Record]) -> list[Member]:
+    workgraph = Workgraph.model_validate(rows[0].workgraph)
+    return [_member(row._asdict(), workgraph) for row in rows]
+
+
+def _member(row: dict[str, Any], workgraph: Workgraph) -> Member:
+    overviews: dict[str, Any] = {"inputs": {"counts": {}}, "parcels": {"counts": {}}}
+    for c in row["counts"] or ():
+        overviews[c["entity"]]["counts"][c["status"]] = (c["count"], c["size"], c["events"])
+    feeder = {key: row[f"feeder_{key}"] for key in ("name", "args", "state", "stopped_by", "epoch")}
+    return Member.model_validate(row | overviews | {"workgraph": workgraph, "feeder": feeder})
+
+
+def member(db: Session, member_id: int) -> Member:
+    return _members(db.rows(f"{_MEMBERS} WHERE t.id = %(id)s", id=member_id))[0]
+
+
+def members(db: Session, key: int) -> list[Member]:
+    """Upstream first."""
+    return _members(db.rows(f"{_MEMBERS} WHERE w.key = %(key)s ORDER BY t.id", key=key))
+
+
+def descendants(db: Session, member_id: int) -> list[int]:
+    return db.column(
+        """
+        WITH RECURSIVE below (id) AS (
+            SELECT consumer_id FROM edges WHERE producer_id = %(id)s
+            UNION SELECT consumer_id FROM edges JOIN below ON producer_id = below.id
+        ) SELECT id FROM below
+        """,
+        id=member_id,
+    )
+
+
+def store_process(db: Session, digest: str, process: Process) -> None:
+    db.execute(
+        "INSERT INTO processes VALUES (%(hash)s, %(process)s) ON CONFLICT DO NOTHING",
+        hash=digest,
+        process=process.model_dump_json(),
+    )
+
+
+def process(db: Session, digest: str) -> Process:
+    text = db.value("SELECT process::text FROM processes WHERE hash = %(hash)s", hash=digest)
+    return Process.model_validate_json(text)
