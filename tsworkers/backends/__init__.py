@@ -1,0 +1,14 @@
+"""Backends run parcels as jobs. Each implements `ports.Backend` for one transformation."""
+
+from collections.abc import Callable
+
+from tsworkers.backends.simulated import Simulated
+from tsworkers.backends.workers import Workers
+from tsworkers.db.session import Session
+from tsworkers.model.entities import Member
+from tsworkers.ports import Backend, Waker
+
+BACKENDS: dict[str, Callable[[Session, Waker, Member], Backend]] = {
+    "workers": Workers,
+    "simulated": Simulated,
+}

@@ -1,0 +1,33 @@
+"""What the backends that keep their jobs in our own database share."""
+
+from collections.abc import Collection, Iterable
+from typing import ClassVar
+
+from tsworkers.db import job_tables
+from tsworkers.db.session import Record, Session
+from tsworkers.model.entities import Member
+from tsworkers.model.jobs import Ending, Outcome
+from tsworkers.ports import Ended, Waker
+
+CANCELLED = Outcome(ending=Ending.CANCELLED, reason="cancelled")
+
+
+class InDatabase:
+    table: ClassVar[job_tables.JobTable]
+    # Jobs are enqueued on the connection that holds the mutex, so absence is certain at once.
+    submit_deadline_seconds = 0.0
+
+    def __init__(self, db: Session, waker: Waker, member: Member) -> None:
+        self._db = db
+        self._waker = waker
+        self._member = member
+
+    def find(self, tokens: Collection[str]) -> set[str]:
+        return job_tables.find(self._db, self.table, tokens)
+
+    def forget(self, tokens: Collection[str]) -> None:
+        job_tables.forget(self._db, self.table, tokens)
+
+
+def as_ended(rows: Iterable[Record]) -> list[Ended]:
+    return [Ended(id_, token, Outcome.model_validate_json(outcome)) for id_, token, outcome in rows]

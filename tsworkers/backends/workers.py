@@ -1,0 +1,58 @@
+"""The `workers` backend: jobs run on the Celery workers of the `jobs` queue."""
+
+from collections.abc import Collection, Sequence
+
+from tsworkers.backends.in_database import CANCELLED, InDatabase, as_ended
+from tsworkers.db import worker_jobs, workers
+from tsworkers.db.session import Session
+from tsworkers.model.jobs import Ending, Job, Outcome
+from tsworkers.model.statuses import JOBS_QUEUE
+from tsworkers.ports import Ended, Waker
+
+# CWL's defaults for coresMin and ramMin.
+DEFAULT_CORES, DEFAULT_MEMORY_MB = 1, 256
+LOST = Outcome(ending=Ending.LOST, reason="its worker died or fell silent")
+
+
+class Workers(InDatabase):
+    table = "worker_jobs"
+    enforces_slots = True
+
+    def capacity(self) -> int:
+        # With no worker in sight, one job waits in the queue for the first to come.
+        return workers.slots_by_queue(self._db).get(JOBS_QUEUE, 1)
+
+    def submit(self, jobs: Sequence[Job]) -> None:
+        workgraph = self._member.workgraph
+        rows = [
+            {
+                "token": job.token,
+                "parcel_id": job.parcel_id,
+                "transformation_id": job.transformation_id,
+                "workgraph_key": workgraph.key,
+                "slots": workgraph.slots,
+                "priority": job.requirements.priority,
+                "cores": job.requirements.cores or DEFAULT_CORES,
+                "memory_mb": job.requirements.memory_mb or DEFAULT_MEMORY_MB,
+                "job": job,
+            }
+            for job in jobs
+        ]
+        worker_jobs.enqueue(self._db, rows)
+        self._waker.wake_job_slots(min(len(jobs), self.capacity()))
+
+    def cancel(self, tokens: Collection[str]) -> None:
+        worker_jobs.cancel(self._db, tokens, CANCELLED)
+
+    def poll(self, after_parcel_id: int, limit: int) -> list[Ended]:
+        return as_ended(worker_jobs.ended(self._db, self._member.id, after_parcel_id, limit))
+
+    def next_poll_seconds(self) -> None:
+        """A slot wakes `complete` when a job ends."""
+
+
+def tend(db: Session, waker: Waker, lease_seconds: float) -> list[int]:
+    """The jobs sweep: wake idle slots, and reap lost jobs. Returns those jobs' transformations."""
+    if queued := worker_jobs.count_queued(db, workers.slots_by_queue(db).get(JOBS_QUEUE, 0)):
+        waker.wake_job_slots(queued)
+    return worker_jobs.reap(db, lease_seconds, LOST)

@@ -1,0 +1,1 @@
+"""cwltool as a library. Nothing else imports it."""

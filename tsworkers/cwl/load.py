@@ -1,0 +1,149 @@
+"""Loading a process from its bundled files, without reading anything else."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from cwltool import process as cwltool_process
+from cwltool.context import LoadingContext
+from cwltool.load_tool import load_tool
+from cwltool.workflow import default_make_tool
+from schema_salad.exceptions import ValidationException
+from schema_salad.fetcher import DefaultFetcher
+
+from tsworkers.model.definition import Process
+from tsworkers.model.hints import NAMESPACE
+
+# Both write to stderr unless told not to.
+for _name in ("cwltool", "salad"):
+    logging.getLogger(_name).handlers = [logging.NullHandler()]
+    logging.getLogger(_name).propagate = False
+    logging.getLogger(_name).setLevel(logging.WARNING)
+
+
+class InvalidProcess(Exception):
+    """cwltool's own words, with each file named by its path in the bundle."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    # The names of the types that it, or its items if it is an array, may have.
+    types: frozenset[str]
+    array: bool
+    required: bool
+    declaration: Mapping[str, Any]
+
+    def marker(self, name: str) -> Any:
+        return self.declaration.get(NAMESPACE + name, self.declaration.get(f"dirac:{name}"))
+
+    @property
+    def parcel_value(self) -> str | None:
+        """The value that each parcel supplies for this input, if any."""
+        implied = "output_prefix" if self.name == "output-prefix" else None
+        marked = self.marker("ParcelValue")
+        return implied if marked is None else str(marked)
+
+
+@dataclass(frozen=True)
+class LoadedProcess:
+    tool: cwltool_process.Process
+    inputs: dict[str, Parameter]
+    outputs: dict[str, Parameter]
+
+    def requirement(self, name: str) -> Mapping[str, Any]:
+        """A requirement or hint, which is empty if the process has none."""
+        return self.tool.get_requirement(name)[0] or {}
+
+    def command_line_tools(self) -> list[cwltool_process.Process]:
+        """Itself, or those at any depth of a workflow."""
+        found = [self.tool]
+        for tool in found:
+            found += [step.embedded_tool for step in getattr(tool, "steps", ())]
+        return [tool for tool in found if tool.tool["class"] == "CommandLineTool"]
+
+
+def load(process: Process, directory: Path) -> LoadedProcess:
+    """Unpack a process into an empty directory, which must outlive the result, and load it."""
+    for name, content in process.files.items():
+        (directory / name).parent.mkdir(parents=True, exist_ok=True)
+        (directory / name).write_bytes(content)
+        (directory / name).chmod(0o755)
+    entry, _, fragment = process.entry.rpartition("#")
+    uris = [(directory / name).as_uri() for name in (*process.inherited, entry)]
+    uris[-1] += f"#{fragment}" if fragment else ""
+    try:
+        tool = load_tool(uris[0], _context(directory))
+        for uri in uris[1:]:
+            context = _context(directory)
+            context.requirements, context.hints = tool.requirements, tool.hints
+            tool = load_tool(uri, context)
+    except Exception as error:  # cwltool raises many kinds for a malformed process
+        raise InvalidProcess(_describe(error, directory)) from error
+    return LoadedProcess(tool, _parameters(tool, "inputs"), _parameters(tool, "outputs"))
+
+
+def warm_up() -> None:
+    """Load the CWL schemas, which take half a second, before the first job needs them."""
+    for version in ("v1.0", "v1.2"):
+        cwltool_process.get_schema(version)
+
+
+def _context(directory: Path) -> LoadingContext:
+    def inside(url: str) -> bool:
+        return url.startswith(f"{directory.as_uri()}/") and ".." not in unquote(url).split("/")
+
+    class ConfinedFetcher(DefaultFetcher):
+        def fetch_text(self, url: str, content_types: list[str] | None = None) -> str:
+            if not inside(url):
+                raise ValidationException(f"{url} is not among the document's own files")
+            return super().fetch_text(url, content_types)
+
+        def check_exists(self, url: str) -> bool:
+            return inside(url) and super().check_exists(url)
+
+    return LoadingContext(
+        {
+            "construct_tool_object": default_make_tool,
+            "fetcher_constructor": lambda cache, _: ConfinedFetcher(cache, None),
+            "doc_cache": False,
+            "skip_schemas": True,
+            "disable_js_validation": True,
+            # Arguments reach a payload as a list, or quoted, so any file name is safe.
+            "relax_path_checks": True,
+        }
+    )
+
+
+def _describe(error: Exception, directory: Path) -> str:
+    leaves = error.leaves() if isinstance(error, ValidationException) else []
+    text = "\n".join(leaf.summary() for leaf in leaves) or str(error)
+    # cwltool names files by URI, or by a path relative to the working directory.
+    return "\n".join(
+        " ".join(word.partition(directory.name + "/")[2] or word for word in line.split())
+        for line in text.splitlines()
+    )
+
+
+def _parameters(tool: cwltool_process.Process, side: str) -> dict[str, Parameter]:
+    parameters = {}
+    for declaration in tool.tool[side]:
+        name = cwltool_process.shortname(declaration["id"])
+        alternatives = _alternatives(declaration["type"])
+        arrays = [t for t in alternatives if isinstance(t, Mapping) and t["type"] == "array"]
+        items = [item for array in arrays for item in _alternatives(array["items"])] or alternatives
+        parameters[name] = Parameter(
+            name=name,
+            types=frozenset(t["type"] if isinstance(t, Mapping) else t for t in items) - {"null"},
+            array=bool(arrays),
+            required="null" not in alternatives and "default" not in declaration,
+            declaration=declaration,
+        )
+    return parameters
+
+
+def _alternatives(type_: Any) -> list[Any]:
+    return list(type_) if isinstance(type_, list) else [type_]

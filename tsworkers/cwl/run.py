@@ -1,0 +1,93 @@
+"""Running a loaded process in this interpreter, with the caller launching each command."""
+
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cwltool.job
+import cwltool.process
+from cwltool.context import RuntimeContext
+from cwltool.errors import WorkflowException
+from cwltool.executors import SingleJobExecutor
+from schema_salad.avro.schema import Schema
+from schema_salad.exceptions import ValidationException
+from schema_salad.validate import validate_ex
+
+from tsworkers.cwl.load import LoadedProcess
+
+
+@dataclass(frozen=True)
+class Command:
+    arguments: list[str]
+    cwd: str
+    env: Mapping[str, str]
+    stdin_path: str | None
+    stdout_path: str | None
+    stderr_path: str | None
+    time_limit: int | None
+
+
+@dataclass(frozen=True)
+class Result:
+    succeeded: bool
+    outputs: Mapping[str, Any]
+    # cwltool's own complaints, first cause first.
+    errors: list[str]
+
+
+class _Errors(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.ERROR)
+        self.messages: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.messages.append(record.getMessage())
+
+
+def run(
+    process: LoadedProcess,
+    inputs: dict[str, Any],
+    directory: Path,
+    launch: Callable[[Command], int],
+) -> Result:
+    """Run once, leaving every file under `directory`. One run at a time per interpreter."""
+
+    def popen(arguments: list[str], **given: Any) -> int:
+        streams = (given[name] for name in ("stdin_path", "stdout_path", "stderr_path"))
+        return launch(Command(arguments, given["cwd"], given["env"], *streams, given["timelimit"]))  # type: ignore[call-arg]
+
+    # cwltool has no hook here, and its own launcher can neither kill a process tree nor measure one.
+    cwltool.job._job_popen = popen  # type: ignore[assignment]
+    context = RuntimeContext(
+        {
+            "basedir": str(directory),
+            "tmpdir_prefix": f"{directory}/",
+            "use_container": False,
+            "compute_checksum": False,
+            "rm_tmpdir": False,
+        }
+    )
+    errors = _Errors()
+    logging.getLogger("cwltool").addHandler(errors)
+    try:
+        outputs, status = SingleJobExecutor().execute(process.tool, inputs, context)
+    except (WorkflowException, ValidationException) as error:
+        return Result(False, {}, [str(error)])
+    finally:
+        logging.getLogger("cwltool").removeHandler(errors)
+        # cwltool searches this set for every job's name, and never empties it.
+        cwltool.process._names.clear()
+    return Result(status == "success", outputs or {}, errors.messages)
+
+
+def misfit(process: LoadedProcess, name: str, value: object) -> str | None:
+    """Why a value is not of an input's type, if it is not."""
+    record: Any = process.tool.names.get_name("input_record_schema", None)
+    schema: Schema = next(field.type for field in record.fields if field.name == name)
+    try:
+        validate_ex(schema, value, vocab=cwltool.process.INPUT_OBJ_VOCAB)  # type: ignore[attr-defined]
+    except ValidationException as error:
+        return " ".join(str(error).split())
+    return None

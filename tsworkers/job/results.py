@@ -1,0 +1,140 @@
+"""Collecting what a job made, and storing it in the job's own directory."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from pydantic import ValidationError
+
+from tsworkers.cwl.load import LoadedProcess
+from tsworkers.job.errors import JobFailed
+from tsworkers.model import limits
+from tsworkers.model.errors import explain
+from tsworkers.model.identity import storable
+from tsworkers.model.jobs import LOG_PATH, SANDBOX, Job, OutputFile, StatusReport, StoredFile
+from tsworkers.storage.disk import Disk, checksum
+
+CwlFile = Mapping[str, Any]
+
+
+class Results:
+    def __init__(self, job: Job, element: Disk, directory: Path) -> None:
+        self._job = job
+        self._element = element
+        self._directory = directory
+
+    def store_outputs(self, outputs: Mapping[str, Any]) -> list[OutputFile]:
+        stored = []
+        for name in self._job.outputs:
+            taken: set[str] = set()
+            for position, file in enumerate(_files(outputs.get(name))):
+                family = [file, *_files(file.get("secondaryFiles"))]
+                basenames = {member["basename"] for member in family}
+                folder = f"{name}.{position}" if taken & basenames else name
+                taken |= basenames
+                primary, *secondary = (
+                    self._store(self._source(member), f"{folder}/{member['basename']}")
+                    for member in family
+                )
+                stored.append(OutputFile(output=name, secondary=secondary, **dict(primary)))
+        return stored
+
+    def keep(
+        self, process: LoadedProcess, outputs: Mapping[str, Any], directories: list[Path], log: Path
+    ) -> list[str]:
+        """Store the log and the sandbox, and return their paths."""
+        sandbox = [
+            self._source(file)
+            for name, parameter in process.outputs.items()
+            if parameter.marker("Sandbox")
+            for file in _files(outputs.get(name), directories=True)
+        ]
+        for directory in directories:
+            sandbox += [path for pattern in self._job.sandbox for path in directory.glob(pattern)]
+        kept = {LOG_PATH: _shortened(log)} if log.exists() and log.stat().st_size else {}
+        for root in dict.fromkeys(sandbox):
+            for file in filter(Path.is_file, sorted(root.rglob("*")) if root.is_dir() else [root]):
+                name = storable(str(file.relative_to(root.parent)))
+                taken = f"{SANDBOX}/{name}" in (*kept, LOG_PATH)
+                kept[f"{SANDBOX}/{len(kept)}.{name}" if taken else f"{SANDBOX}/{name}"] = file
+        for path, file in kept.items():
+            self._put(file, path)
+        return list(kept)
+
+    def status_report(
+        self, process: LoadedProcess, outputs: Mapping[str, Any]
+    ) -> StatusReport | None:
+        declared = [
+            name for name, output in process.outputs.items() if output.marker("StatusReport")
+        ]
+        if not declared:
+            return None
+        if not (files := list(_files(outputs.get(declared[0])))):
+            raise JobFailed("the job wrote no status report")
+        file = self._source(files[0])
+        if file.stat().st_size > limits.STATUS_REPORT_BYTES:
+            raise JobFailed(f"the status report is larger than {limits.STATUS_REPORT_BYTES} bytes")
+        try:
+            return StatusReport.model_validate_json(
+                file.read_bytes().decode("utf-8-sig", "replace")
+            )
+        except ValidationError as error:
+            raise JobFailed("the status report is malformed", explain(error)) from None
+
+    def _source(self, file: CwlFile) -> Path:
+        location: str = file["location"]
+        if location.startswith("_:"):
+            literal = self._directory / f"literal-{location[2:]}"
+            literal.write_text(file.get("contents", ""))
+            return literal
+        return Path(unquote(location.removeprefix("file://"), errors="surrogateescape"))
+
+    def _store(self, source: Path, path: str) -> StoredFile:
+        lfn = f"{self._job.directory}/{path}"
+        if storable(lfn, limits.LFN_BYTES) != lfn or path.count("/") != 1:
+            raise JobFailed("an output's name is not a plain UTF-8 file name", ascii(path))
+        stored = StoredFile(path=path, size=source.stat().st_size, checksum=checksum(source))
+        self._put(source, path)
+        return stored
+
+    def _put(self, source: Path, path: str) -> None:
+        source = source.resolve()
+        # A link to a file that is not the job's alone would tie the output to somebody's original.
+        own = source.is_relative_to(self._directory) and source.stat().st_nlink == 1
+        self._element.put(source, f"{self._job.directory}/{path}", may_link=own)
+
+
+def _files(value: object, *, directories: bool = False) -> Iterator[CwlFile]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _files(item, directories=directories)
+    elif isinstance(value, Mapping) and (directories or value.get("class") == "File"):
+        yield value
+    elif value is not None:
+        raise JobFailed("an output that feeds a step or is delivered must hold only files")
+
+
+def _shortened(log: Path) -> Path:
+    excess = log.stat().st_size - limits.LOG_BYTES
+    if excess > 0:
+        end = tail(log, limits.LOG_BYTES // 2)
+        os.truncate(log, limits.LOG_BYTES // 2)
+        with log.open("ab") as stream:
+            stream.write(f"\n[{excess} bytes of this log were left out]\n".encode() + end)
+    return log
+
+
+def tail(file: Path, size: int = limits.LOG_TAIL_BYTES) -> bytes:
+    if not file.is_file():
+        return b""
+    with file.open("rb") as stream:
+        stream.seek(max(0, file.stat().st_size - size))
+        return stream.read(size)
+
+
+def gist(text: str) -> str:
+    """A message without the paths and numbers that differ between failures with one cause."""
+    return re.sub(r"\S*/\S+|\d+", "…", " ".join(text.split()))[:200]

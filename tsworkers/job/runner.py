@@ -1,0 +1,139 @@
+"""Running one job from its inputs to its outcome."""
+
+import logging
+import shutil
+import signal
+import tempfile
+import time
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from threading import Event
+from typing import TypeVar
+
+from tsworkers.cwl import run as cwl
+from tsworkers.cwl.load import InvalidProcess, LoadedProcess, load
+from tsworkers.job.binding import Binder
+from tsworkers.job.errors import JobFailed
+from tsworkers.job.payload import Guardian, Payload
+from tsworkers.job.results import Results, gist, tail
+from tsworkers.model import limits
+from tsworkers.model.definition import Process
+from tsworkers.model.errors import BadRequest, Unavailable
+from tsworkers.model.identity import storable
+from tsworkers.model.jobs import Ending, Job, Outcome
+from tsworkers.storage import Storage
+
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+# Waiting out a storage outage keeps finished work, and stops the slot from failing job after job.
+STORAGE_PATIENCE_SECONDS = 3600
+WARM_PROCESSES = 64
+
+
+class Runner:
+    """Runs jobs one after another, keeping their processes loaded."""
+
+    def __init__(
+        self, storage: Storage, scratch: Path, path: str, fetch: Callable[[str], Process]
+    ) -> None:
+        self._storage = storage
+        self._scratch = scratch
+        self._path = path
+        self._fetch = fetch
+        self._guardian = Guardian()
+        self._process = lru_cache(WARM_PROCESSES)(self._load)
+
+    def run(self, job: Job, stop: Event) -> Outcome:
+        """Never raises: whatever goes wrong is the outcome."""
+        started = time.monotonic()
+        directory = self._scratch / job.token
+        outcome = Outcome(ending=Ending.SUCCEEDED)
+        try:
+            directory.mkdir(parents=True)
+            self._run(job, stop, directory, outcome)
+        except (JobFailed, InvalidProcess, BadRequest) as error:
+            outcome.ending, outcome.reason = Ending.FAILED, str(error.args[0])
+            outcome.log_tail = outcome.log_tail or ": ".join(map(str, error.args))
+        except Exception as error:
+            logger.warning(
+                "parcel %s is lost", job.parcel_id, exc_info=not isinstance(error, Unavailable)
+            )
+            outcome.ending, outcome.reason = Ending.LOST, f"the worker could not run it: {error}"
+        finally:
+            shutil.rmtree(directory, ignore_errors=True)
+        if outcome.ending is not Ending.SUCCEEDED and stop.is_set():
+            outcome.ending, outcome.reason = Ending.CANCELLED, "cancelled"
+        outcome.reason = storable(outcome.reason)
+        outcome.log_tail = storable(outcome.log_tail, limits.LOG_TAIL_BYTES)
+        outcome.usage.wall_seconds = time.monotonic() - started
+        return outcome
+
+    def discard(self, job: Job) -> None:
+        """Remove what a job stored, when its outcome will not count."""
+        self._storage[job.storage].remove_directory(job.directory)
+
+    def _load(self, digest: str) -> LoadedProcess:
+        return load(self._fetch(digest), Path(tempfile.mkdtemp(dir=self._scratch)))
+
+    def _run(self, job: Job, stop: Event, directory: Path, outcome: Outcome) -> None:
+        process = _patiently(lambda: self._process(job.process), stop)
+        binder = Binder(job, process, self._storage, directory)
+        results = Results(job, self._storage[job.storage], directory)
+        inputs = _patiently(binder.input_object, stop)
+        ceiling = process.requirement("ResourceRequirement").get("ramMax")
+        payload = Payload(
+            guardian=self._guardian,
+            log=directory / "log",
+            path=self._path,
+            stop=stop,
+            time_limit=job.requirements.time_limit_seconds,
+            memory_limit_mb=ceiling if isinstance(ceiling, int | float) else None,
+            usage=outcome.usage,
+        )
+        result = cwl.run(process, inputs, directory, payload.launch)
+        try:
+            if payload.verdict or not result.succeeded:
+                raise JobFailed(_cause(payload, result))
+            binder.check_untouched()
+            outcome.report = results.status_report(process, result.outputs)
+            outcome.outputs = _patiently(lambda: results.store_outputs(result.outputs), stop)
+        except JobFailed as error:
+            with payload.log.open("a", errors="replace") as log:
+                if len(error.args) > 1 or result.errors:
+                    print(*error.args, *result.errors, sep="\n", file=log)
+            outcome.log_tail = tail(payload.log).decode(errors="replace")
+            raise
+        finally:
+            outcome.kept = _patiently(
+                lambda: results.keep(process, result.outputs, payload.directories, payload.log),
+                stop,
+            )
+
+
+def _cause(payload: Payload, result: cwl.Result) -> str:
+    """Why a job failed, in words that other jobs failing the same way share."""
+    command, code = payload.last, payload.usage.exit_code
+    if command and command.stderr_path:
+        with payload.log.open("ab") as log:
+            log.write(tail(Path(command.stderr_path), limits.LOG_BYTES))
+    if payload.verdict:
+        return payload.verdict
+    if not (command and code):
+        return gist(result.errors[0]) if result.errors else "the CWL process failed"
+    program = Path(command.arguments[0]).name
+    how = f"exited with code {code}" if code > 0 else f"died: {signal.strsignal(-code)}"
+    last_line = tail(payload.log).decode(errors="replace").strip().rpartition("\n")[2]
+    return f"{program} {how}: {gist(last_line)}" if last_line else f"{program} {how}"
+
+
+def _patiently(step: Callable[[], T], stop: Event) -> T:
+    give_up = time.monotonic() + STORAGE_PATIENCE_SECONDS
+    while True:
+        try:
+            return step()
+        except Unavailable as error:
+            logger.warning("%s", error)
+            if stop.wait(1) or time.monotonic() > give_up:
+                raise

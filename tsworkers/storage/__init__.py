@@ -1,0 +1,38 @@
+"""Storage elements: where the bytes of files are."""
+
+from pathlib import Path
+
+from tsworkers.model.errors import BadRequest, suggest
+from tsworkers.settings import HOST, Settings
+from tsworkers.storage.disk import Disk
+
+
+class Storage:
+    """The installation's storage elements, by name."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._elements = {
+            name: Disk(name, Path(element.url)) for name, element in settings.storage.items()
+        }
+        if settings.local:
+            self._elements[HOST] = Disk(HOST, Path("/"))
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._elements
+
+    def __getitem__(self, name: str) -> Disk:
+        if name == HOST and name not in self:
+            raise BadRequest(
+                "This server reads files only from its storage elements. Put the files on one, "
+                f"and name it with `storage`. {suggest('', self._elements)}"
+            )
+        if name not in self:
+            raise BadRequest(
+                f"No storage element is named '{name}'. {suggest(name, self._elements)}"
+            )
+        return self._elements[name]
+
+
+def lfn_in_place(storage: str, path: str) -> str:
+    """The name under which a file is registered where it already is."""
+    return path if storage == HOST else f"/{storage}{path}"
