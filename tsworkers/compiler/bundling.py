@@ -1,0 +1,128 @@
+"""The files that a document needs: gathered from the client's disk, read back by the compiler."""
+
+import os
+import posixpath
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from tsworkers.compiler.parsing import Place, Unreadable, parse
+from tsworkers.model import limits
+from tsworkers.model.definition import Bundle
+
+
+class Sources:
+    """A bundle's files. Nothing here reads a disk or fetches a URL."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle = bundle
+        self._parsed: dict[str, Any] = {}
+
+    def read(self, path: str) -> bytes:
+        if path not in self.bundle.files:
+            why = self.bundle.unreadable.get(path, "it is not among the submitted files")
+            raise Unreadable("unreadable", f"cannot read {path}: {why}.", Place(path))
+        return self.bundle.files[path]
+
+    def under(self, directory: str) -> list[str]:
+        return [path for path in self.bundle.files if path.startswith(f"{directory}/")]
+
+    def parse(self, path: str) -> Any:
+        if path not in self._parsed:
+            self._parsed[path] = parse(self.read(path), path)
+        return self._parsed[path]
+
+    def parsed(self, path: str) -> bool:
+        return path in self._parsed
+
+    def closure(self, node: object, base: str, *, attach: bool = True) -> set[str]:
+        """Every file that a node of the file `base` names, directly or not, readable or not."""
+        found: set[str] = set()
+        pending = [(node, base, attach)]
+        while pending:
+            for kind, path in _references(*pending.pop()):
+                for file in self.under(path) if kind == "Directory" else [path]:
+                    if file not in found:
+                        found.add(file)
+                        with suppress(Unreadable):
+                            self.read(file)
+                            if kind == "document":
+                                pending.append((self.parse(file), file, True))
+        return found
+
+
+def resolve(base: str, reference: str) -> str | None:
+    """The path that a CWL reference in the file `base` names, or None if it is a URL."""
+    if urlsplit(reference).scheme not in ("", "file") and "://" in reference:
+        return None
+    path = unquote(reference.removeprefix("file://").partition("#")[0])
+    return posixpath.normpath(posixpath.join(posixpath.dirname(base), path)) if path else base
+
+
+def _references(node: object, base: str, attach: bool) -> Iterator[tuple[str, str]]:
+    """With `attach`, also the relative Files that a tool brings along, such as its script.
+
+    A workgraph's own File values are left where they are: they may be huge.
+    """
+    if isinstance(node, list):
+        for item in node:
+            yield from _references(item, base, attach)
+    if not isinstance(node, dict):
+        return
+    class_ = node.get("class")
+    attach = attach or class_ in ("CommandLineTool", "ExpressionTool")
+    for key, value in node.items():
+        if not isinstance(value, str):
+            yield from _references(value, base, attach or key in ("run", "requirements", "hints"))
+            continue
+        if key in ("$import", "$mixin") or (key == "run" and ("in" in node or "out" in node)):
+            kind = "document"
+        elif key == "$include":
+            kind = "File"
+        elif attach and class_ in ("File", "Directory") and key in ("location", "path"):
+            if value.startswith(("/", "file:", "$(", "${")):
+                continue
+            kind = class_
+        else:
+            continue
+        if path := resolve(base, value):
+            yield kind, path
+
+
+class _Disk(Sources):
+    """Fills its bundle as files are asked for."""
+
+    def read(self, path: str) -> bytes:
+        files = self.bundle.files
+        if path not in files and path not in self.bundle.unreadable:
+            room = limits.BUNDLE_BYTES - sum(map(len, files.values()))
+            try:
+                with Path(path).open("rb") as stream:
+                    content = stream.read(room + 1)
+            except OSError as error:
+                self.bundle.unreadable[path] = f"{error.strerror}. Check the path"
+            else:
+                if len(content) <= room and len(files) < limits.BUNDLE_FILES:
+                    files[path] = content
+                else:
+                    self.bundle.unreadable[path] = (
+                        f"a document and its tools may have {limits.BUNDLE_FILES} files and "
+                        f"{limits.BUNDLE_BYTES} bytes in all. Pass large files as workgraph inputs"
+                    )
+        return super().read(path)
+
+    def under(self, directory: str) -> list[str]:
+        return [str(path) for path in Path(directory).rglob("*") if path.is_file()]
+
+
+def gather(document: Path, inputs: Path | None = None) -> Bundle:
+    """Bundle a document. Whatever is wrong with it is left for the compiler to report."""
+    # Not resolved: what a linked document names is relative to where the user sees it.
+    paths = [os.path.normpath(path.absolute()) for path in (document, inputs) if path]
+    disk = _Disk(Bundle(document=paths[0], inputs=paths[1] if inputs else None, files={}))
+    for path in paths:
+        with suppress(Unreadable):
+            disk.closure(disk.parse(path), path, attach=False)
+    return disk.bundle

@@ -1,0 +1,110 @@
+"""Checking that a step's `in` and `out` fit the process that it runs."""
+
+import re
+from typing import Any
+
+from tsworkers.compiler.constants import Constants
+from tsworkers.compiler.diagnostics import Diagnostics
+from tsworkers.compiler.document import Step
+from tsworkers.compiler.graph import Wiring
+from tsworkers.cwl.load import LoadedProcess, Parameter
+from tsworkers.cwl.run import misfit
+from tsworkers.model.errors import suggest
+
+_DRIVING_TYPES = {"File", "string", "int", "long", "Any"}
+_PARCEL_VALUE = re.compile(r"inputs|parcel_id|output_prefix|descriptor\..+")
+
+
+class Interface:
+    def __init__(self, step: Step, process: LoadedProcess, diagnostics: Diagnostics) -> None:
+        self._step = step
+        self._process = process
+        self._diagnostics = diagnostics
+        self._run = step.node.places["run"]
+
+    def check_driving_input(self, wiring: Wiring, max_inputs: int | None) -> None:
+        name = wiring.driving_input
+        if name is None or (parameter := self._declared(name, needed=True)) is None:
+            return
+        place = self._step.inputs[name].node.place
+        from_a_step = "/" in wiring.sources[0]
+        if not parameter.types & ({"File", "string", "Any"} if from_a_step else _DRIVING_TYPES):
+            message = f"'{name}' is fed, so the process must take it as files, URLs or seeds."
+            self._diagnostics.error("type-mismatch", message, place)
+        elif not parameter.array and (max_inputs or 1) > 1:
+            message = (
+                f"the packer makes parcels of several inputs, but the process takes one '{name}'. "
+                "Make it an array, such as File[]."
+            )
+            self._diagnostics.error("type-mismatch", message, place)
+
+    def constants(self, wiring: Wiring, values: Constants) -> dict[str, Any]:
+        constants = {}
+        for name, link in self._step.inputs.items():
+            if "valueFrom" in link.node:
+                message = (
+                    "`valueFrom` works only inside a `run` body. Use `default`, or move it there."
+                )
+                self._diagnostics.error("unsupported", message, link.node.places["valueFrom"])
+            parameter = None if name in wiring.fed else self._declared(name, needed=False)
+            if parameter is None or parameter.parcel_value:
+                continue
+            if (value := values.of(link)) is not None:
+                constants[name] = value
+                if fault := misfit(self._process, name, value):
+                    message = f"the value of '{name}' does not fit the process: {fault[:300]}."
+                    self._diagnostics.error("type-mismatch", message, link.node.place)
+            elif parameter.required or values.unsupplied.intersection(link.sources):
+                self._diagnostics.error_on_submission(
+                    "missing-input",
+                    f"'{', '.join(link.sources) or name}' has no value. "
+                    "Give it in an inputs file, or give it a `default`.",
+                    link.node.place,
+                )
+        for name, parameter in self._process.inputs.items():
+            if parameter.parcel_value:
+                self._check_parcel_value(parameter)
+            elif parameter.required and name not in self._step.inputs:
+                message = f"the process of '{self._step.name}' requires '{name}'. Add it to `in`."
+                self._diagnostics.error("missing-input", message, self._step.node.place)
+        return constants
+
+    def outputs(self) -> list[str]:
+        """Those of the step's outputs that are registered."""
+        registered = []
+        for name, place in self._step.outputs.items():
+            parameter = self._process.outputs.get(name)
+            if parameter is None:
+                message = (
+                    f"the process has no output '{name}'. {suggest(name, self._process.outputs)}"
+                )
+                self._diagnostics.error("unknown-source", message, place)
+            elif parameter.marker("Sandbox") or parameter.marker("StatusReport"):
+                continue
+            elif not parameter.types & {"File", "Any"}:
+                message = f"an edge carries files, and '{name}' is not a File or File[]."
+                self._diagnostics.error("type-mismatch", message, place)
+            registered.append(name)
+        return registered
+
+    def _declared(self, name: str, *, needed: bool) -> Parameter | None:
+        if name not in self._process.inputs:
+            report = self._diagnostics.error if needed else self._diagnostics.warning
+            message = f"the process has no input '{name}'. {suggest(name, self._process.inputs)}"
+            report("unknown-input", message, self._step.inputs[name].node.place)
+        return self._process.inputs.get(name)
+
+    def _check_parcel_value(self, parameter: Parameter) -> None:
+        value = parameter.parcel_value or ""
+        if not _PARCEL_VALUE.fullmatch(value):
+            known = ["inputs", "parcel_id", "output_prefix", "descriptor.KEY"]
+            message = (
+                f"'{parameter.name}' has no dirac:ParcelValue '{value}'. {suggest(value, known)}"
+            )
+            self._diagnostics.error("bad-value", message, self._run)
+        elif (
+            "." not in value
+            and (needed := "File" if value == "inputs" else "string") not in parameter.types
+        ):
+            message = f"'{parameter.name}' receives the parcel's {value}, so it must be a {needed}."
+            self._diagnostics.error("type-mismatch", message, self._run)

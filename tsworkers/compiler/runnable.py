@@ -1,0 +1,35 @@
+"""Refusing, before anything is created, a process that every job would fail to run."""
+
+import shutil
+
+from tsworkers.compiler.diagnostics import Diagnostics
+from tsworkers.compiler.parsing import Place
+from tsworkers.cwl.load import LoadedProcess
+
+
+def check_runnable(
+    process: LoadedProcess, path: str | None, diagnostics: Diagnostics, place: Place
+) -> None:
+    """`path` is the PATH that jobs will have, where that is known."""
+    for tool in process.command_line_tools():
+        if tool.get_requirement("DockerRequirement")[1]:
+            message = "containers are not available. Move DockerRequirement to `hints` to run without one."
+            diagnostics.error_on_submission("unsupported", message, place)
+            continue
+        if (tool.get_requirement("InplaceUpdateRequirement")[0] or {}).get("inplaceUpdate"):
+            message = "a retried job needs its inputs unchanged. Remove InplaceUpdateRequirement."
+            diagnostics.error("unsupported", message, place)
+        command = tool.tool.get("baseCommand") or [""]
+        program = command if isinstance(command, str) else command[0]
+        # A shell has its own commands, and a relative path names a file that the job stages.
+        own = any(
+            tool.get_requirement(f"{kind}Requirement")[0] for kind in ("ShellCommand", "EnvVar")
+        )
+        findable = program and not own and (program.startswith("/") or "/" not in program)
+        if path is not None and findable and not shutil.which(program, path=path):
+            diagnostics.error_on_submission(
+                "missing-executable",
+                f"'{program}' is not on the jobs' PATH. Install it, or correct `baseCommand`. "
+                "Jobs have the PATH of the shell that started tsworkers; `tsworkers down` resets it.",
+                place,
+            )

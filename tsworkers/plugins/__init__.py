@@ -1,0 +1,66 @@
+"""Everything that a plugin's author needs to import. The built-ins are in the modules beside it."""
+
+from tsworkers.model.entities import Member, Overview, Workgraph
+from tsworkers.model.hints import Strict
+from tsworkers.model.proposals import (
+    AcceptScout,
+    Delay,
+    DisableFeeder,
+    EnableFeeder,
+    ExtendScout,
+    FailedInput,
+    Flush,
+    Input,
+    NoMoreInputs,
+    Parcel,
+    Pause,
+    PooledInput,
+    Quarantine,
+    Reject,
+    Replica,
+    Retry,
+    SetFeederArgs,
+    SetFeederState,
+    SetHookState,
+    Split,
+    Verdict,
+)
+from tsworkers.model.statuses import ActionResult, Failure, InputStatus, ParcelStatus
+from tsworkers.ports import WorkgraphView
+from tsworkers.settings import Settings
+from tsworkers.storage import Storage
+
+__all__ = [
+    "AcceptScout",
+    "ActionResult",
+    "Delay",
+    "DisableFeeder",
+    "EnableFeeder",
+    "ExtendScout",
+    "FailedInput",
+    "Failure",
+    "Flush",
+    "Input",
+    "InputStatus",
+    "Member",
+    "NoMoreInputs",
+    "Overview",
+    "Parcel",
+    "ParcelStatus",
+    "Pause",
+    "PooledInput",
+    "Quarantine",
+    "Reject",
+    "Replica",
+    "Retry",
+    "SetFeederArgs",
+    "SetFeederState",
+    "SetHookState",
+    "Settings",
+    "Split",
+    "Storage",
+    "Strict",
+    "Verdict",
+    "Workgraph",
+    "WorkgraphView",
+]

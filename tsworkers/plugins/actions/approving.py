@@ -1,0 +1,82 @@
+"""Actions that judge a scout."""
+
+import math
+
+from pydantic import Field, NonNegativeInt, PositiveFloat
+
+from tsworkers.model.hints import Strict
+from tsworkers.model.limits import MIB
+from tsworkers.model.proposals import Verdict
+from tsworkers.model.statuses import LIVE_PARCELS, ActionResult, InputStatus, ParcelStatus
+from tsworkers.ports import WorkgraphView
+
+# A sample seldom holds the largest job.
+HEADROOM = 1.25
+
+
+class SuccessRateArgs(Strict):
+    min_success_rate: float = Field(0.9, ge=0, le=1)
+    min_passed: NonNegativeInt = 1
+
+
+def check_success_rate(*, action_args: SuccessRateArgs, view: WorkgraphView) -> Verdict:
+    """Enough of each step's jobs succeeded, and enough of the sample was processed."""
+    members = view.members()
+    faults, rates = [], []
+    for member in members:
+        done = member.parcels.count(ParcelStatus.DONE)
+        if ended := done + member.parcels.count(ParcelStatus.FAILED):
+            rates.append(f"{member.name} {done}/{ended}")
+            if done / ended < action_args.min_success_rate:
+                faults.append(
+                    f"{done} of {member.name}'s {ended} jobs succeeded, "
+                    f"below the rate of {action_args.min_success_rate}"
+                )
+    passed = sum(
+        m.inputs.count(InputStatus.PROCESSED) for m in members if m.definition.workgraph_input
+    )
+    if passed < action_args.min_passed:
+        if any(member.runs and member.parcels.count(*LIVE_PARCELS) for member in members):
+            return Verdict(ActionResult.PENDING, f"{passed} inputs processed so far")
+        faults.append(f"{passed} inputs were processed, fewer than {action_args.min_passed}")
+    if faults:
+        return Verdict(ActionResult.FAILED, "; ".join(faults))
+    return Verdict(ActionResult.PASSED, f"jobs that succeeded: {', '.join(rates) or 'none ran'}")
+
+
+class ResourceArgs(Strict):
+    max_cpu_hours: PositiveFloat | None = Field(None, description="For one job, on average.")
+    max_memory_gb: PositiveFloat | None = Field(None, description="For the largest job.")
+
+
+def estimate_resource_usage(*, action_args: ResourceArgs, view: WorkgraphView) -> Verdict:
+    """Write what the scout's jobs needed into the requirements, if it is within the limits."""
+    faults, notes, requirements = [], [], {}
+    for member in view.members():
+        used = view.consumption(member)
+        if not used.parcels:
+            continue
+        hours, gigabytes = used.cpu_seconds / used.parcels / 3600, used.peak_memory_bytes / 1e9
+        notes.append(f"{member.name}: {hours:.3g} CPU hours and {gigabytes:.3g} GB a job")
+        if hours > (action_args.max_cpu_hours or math.inf):
+            faults.append(f"{notes[-1]}, above max_cpu_hours of {action_args.max_cpu_hours}")
+        if gigabytes > (action_args.max_memory_gb or math.inf):
+            faults.append(f"{notes[-1]}, above max_memory_gb of {action_args.max_memory_gb}")
+        measured_mb = math.ceil(used.peak_memory_bytes * HEADROOM / MIB)
+        requirements[member.name] = {
+            "memory_mb": max(measured_mb, member.requirements.memory_mb or 1),
+            "expected_seconds": max(math.ceil(used.longest_seconds * HEADROOM), 1),
+        }
+    if faults:
+        return Verdict(ActionResult.FAILED, "; ".join(faults), requirements=requirements)
+    return Verdict(ActionResult.PASSED, "; ".join(notes) or "no job ran", requirements=requirements)
+
+
+class ManualApprovalArgs(Strict):
+    role: str | None = None
+
+
+def manual_approval(*, action_args: ManualApprovalArgs) -> Verdict:
+    """Fails until a person forces it, which is the sign-off."""
+    by = f" by a {action_args.role}" if action_args.role else ""
+    return Verdict(ActionResult.FAILED, f"waiting for a sign-off{by}")

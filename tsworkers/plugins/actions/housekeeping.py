@@ -1,0 +1,52 @@
+"""Archiving and cleaning actions."""
+
+from tsworkers.model.entities import Member
+from tsworkers.model.identity import Json
+from tsworkers.model.proposals import Verdict
+from tsworkers.model.statuses import LIVE_INPUTS, LIVE_PARCELS, ActionResult
+from tsworkers.plugins.actions.verdicts import verdict
+from tsworkers.ports import Housekeeping, WorkgraphView
+
+_IN_USE = "a live workgraph still needs these files; rerun this once it has finished"
+
+
+def cancel_in_flight_parcels(*, view: WorkgraphView) -> Verdict:
+    """Wait until every member's jobs have stopped, so that nothing is deleted under one."""
+    members = view.members()
+    parcels = sum(member.parcels.count(*LIVE_PARCELS) for member in members)
+    if parcels or any(member.inputs.count(*LIVE_INPUTS) for member in members):
+        return Verdict(ActionResult.PENDING, f"{parcels} parcels are still being stopped")
+    return Verdict(ActionResult.DONE)
+
+
+def clean_intermediates(*, action_state: Json, housekeeping: Housekeeping) -> Verdict:
+    """Remove logs, sandboxes, and whatever failed jobs stored."""
+    return verdict(housekeeping.remove_leftovers(action_state), ActionResult.DONE)
+
+
+def remove_output_files(
+    *, action_state: Json, member: Member, housekeeping: Housekeeping
+) -> Verdict:
+    """Remove the files that the workgraph delivers."""
+    progress = housekeeping.remove_files(_delivered(member), action_state)
+    return verdict(progress, ActionResult.DONE, _IN_USE)
+
+
+def remove_intermediate_files(
+    *, action_state: Json, member: Member, housekeeping: Housekeeping
+) -> Verdict:
+    """Remove the files that only fed other steps."""
+    intermediates = set(member.definition.outputs) - _delivered(member)
+    return verdict(
+        housekeeping.remove_files(intermediates, action_state), ActionResult.DONE, _IN_USE
+    )
+
+
+def clean_database_entries(*, action_state: Json, housekeeping: Housekeeping) -> Verdict:
+    """Delete the input, parcel, output and counter rows."""
+    return verdict(housekeeping.delete_rows(action_state), ActionResult.DONE)
+
+
+def _delivered(member: Member) -> set[str]:
+    sources = {s for sources in member.workgraph.definition.outputs.values() for s in sources}
+    return {name for name in member.definition.outputs if f"{member.name}/{name}" in sources}

@@ -1,0 +1,13 @@
+"""Turning a slice of the core's work into an action's verdict."""
+
+from tsworkers.model.proposals import Verdict
+from tsworkers.model.statuses import ActionResult
+from tsworkers.ports import Progress
+
+
+def verdict(progress: Progress, success: ActionResult, fault: str = "") -> Verdict:
+    if progress.offenders:
+        return Verdict(ActionResult.FAILED, f"{fault}: {'; '.join(progress.offenders[:5])}")
+    if progress.resume is not None:
+        return Verdict(ActionResult.PENDING, "under way", state=progress.resume)
+    return Verdict(success)

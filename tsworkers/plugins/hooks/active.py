@@ -1,0 +1,62 @@
+"""Hooks that run while a transformation or a workgraph is Active."""
+
+import time
+from collections.abc import Iterator
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from tsworkers.model.entities import Member, Workgraph
+from tsworkers.model.hints import Strict
+from tsworkers.model.identity import Json
+from tsworkers.model.proposals import DisableFeeder, Flush, HookOperation, Pause, SetHookState
+from tsworkers.model.statuses import InputStatus, ParcelStatus
+from tsworkers.ports import WorkgraphView
+
+
+class FailureRateArgs(Strict):
+    max_failure_rate: float = Field(0.5, ge=0, lt=1)
+    min_parcels: PositiveInt = 20
+
+
+def pause_on_failure_rate(
+    *, hook_args: FailureRateArgs, hook_state: Json, member: Member
+) -> Iterator[HookOperation]:
+    """Pause a step when too many of its latest parcels failed."""
+    totals = {
+        "failed": member.parcels.count(ParcelStatus.FAILED),
+        "done": member.parcels.count(ParcelStatus.DONE),
+    }
+    failed, done = (totals[key] - hook_state.get(key, 0) for key in ("failed", "done"))
+    if failed + done < hook_args.min_parcels:
+        return
+    # Each window is judged alone, so neither old successes nor mended failures count.
+    yield SetHookState(totals)
+    if failed / (failed + done) > hook_args.max_failure_rate:
+        yield Pause(f"{failed} of its last {failed + done} parcels failed")
+
+
+class FlushArgs(Strict):
+    seconds: PositiveFloat = 3600
+
+
+def flush_periodically(
+    *, hook_args: FlushArgs, hook_state: Json, member: Member
+) -> Iterator[HookOperation]:
+    """Flush a step whose pool has not been empty for this many seconds."""
+    now = time.time()
+    if not member.inputs.count(InputStatus.UNASSIGNED):
+        yield SetHookState({})
+    elif "since" not in hook_state:
+        yield SetHookState({"since": now})
+    elif now - hook_state["since"] >= hook_args.seconds:
+        yield Flush()
+        yield SetHookState({"since": now})
+
+
+def reach_target(*, workgraph: Workgraph, view: WorkgraphView) -> Iterator[HookOperation]:
+    """Turn off the external feeders once the workgraph's target output holds its files."""
+    target = workgraph.definition.target
+    if not (target and target.files):
+        return
+    if sum(map(view.stream_length, workgraph.definition.outputs[target.output])) >= target.files:
+        yield from (DisableFeeder(member.name) for member in view.members() if member.external)

@@ -1,0 +1,56 @@
+"""ScoutingToApproving hooks: when enough has been scouted."""
+
+import time
+from collections.abc import Iterator
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from tsworkers.model.hints import Strict
+from tsworkers.model.identity import Json
+from tsworkers.model.proposals import AcceptScout, ExtendScout, Flush, HookOperation, SetHookState
+from tsworkers.model.statuses import InputStatus
+from tsworkers.ports import WorkgraphView
+
+# A flush leaves no trace, so a pool that stays as it was for this long is being held on purpose.
+FLUSH_PATIENCE_SECONDS = 5
+
+
+def accept_when_settled(*, hook_state: Json, view: WorkgraphView) -> Iterator[HookOperation]:
+    """Accept the scout once nothing can move without a person."""
+    yield from _when_settled(hook_state, view, AcceptScout())
+
+
+class StagesArgs(Strict):
+    stages: list[PositiveInt | PositiveFloat] = Field(min_length=1)
+
+
+def scout_in_stages(
+    *, hook_args: StagesArgs, hook_state: Json, sample: float | None, view: WorkgraphView
+) -> Iterator[HookOperation]:
+    """Climb a ladder of samples, in the feeder's own unit; a quarantine ends the climb."""
+    stages = sorted(hook_args.stages)
+    if not hook_state:
+        yield ExtendScout(stages[0])
+        yield SetHookState({"begun": True})
+        return
+    higher = [stage for stage in stages if sample is not None and stage > sample]
+    troubled = any(member.inputs.count(InputStatus.PROBLEMATIC) for member in view.members())
+    step = ExtendScout(higher[0]) if higher and not troubled else AcceptScout()
+    yield from _when_settled(hook_state, view, step)
+
+
+def _when_settled(state: Json, view: WorkgraphView, step: HookOperation) -> Iterator[HookOperation]:
+    """Take a step once all is quiet, first flushing what is held back behind a quarantine."""
+    if view.busy():
+        return
+    pools = {
+        member.name: [waiting, member.parcels.count()]
+        for member in view.members()
+        if member.runs and (waiting := member.inputs.count(InputStatus.UNASSIGNED))
+    }
+    if pools and pools != state.get("flushed"):
+        yield SetHookState(state | {"flushed": pools, "at": time.time()})
+    elif not pools or time.time() - state["at"] > FLUSH_PATIENCE_SECONDS:
+        yield step
+        return
+    yield from map(Flush, pools)
