@@ -1,0 +1,158 @@
+"""The complete role: poll the backend, register outputs, and settle the inputs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from tsworkers.db import inputs, parcels, workgraphs
+from tsworkers.db.session import Record
+from tsworkers.engine import registration, settling, transitions
+from tsworkers.engine.deadline import deadline
+from tsworkers.engine.failures import handle_failures
+from tsworkers.engine.settling import Failed
+from tsworkers.engine.work import AT_ONCE, Again, Batch, Work, despite_errors, soonest
+from tsworkers.model.entities import Member
+from tsworkers.model.errors import Unavailable
+from tsworkers.model.jobs import Ending, Outcome
+from tsworkers.model.requests import Selection
+from tsworkers.model.statuses import PARCELS_IN_FLIGHT, WAITING_INPUTS, Failure, ParcelStatus, Role
+from tsworkers.ports import Backend
+
+Results = Sequence[tuple[Record, Outcome]]
+_AWAITED = (ParcelStatus.ASSIGNED, ParcelStatus.COMPLETING)
+
+
+def complete(work: Work, member_id: int) -> Again:
+    member = workgraphs.member(work.db, member_id)
+    backend = work.backend(member)
+    steps: list[Callable[[], Again]] = [
+        partial(_stop_cancelled_jobs, work, member, backend),
+        partial(_settle_ended, work, member, backend),
+        partial(handle_failures, work, member_id),
+    ]
+    if member.workgraph.stopping:
+        steps = [
+            partial(_cancel_parcels, work, member),
+            *steps,
+            partial(_write_off_waiting, work, member),
+        ]
+    return despite_errors(*steps)
+
+
+def _cancel_parcels(work: Work, member: Member) -> Again:
+    """A halt or a cancellation: running jobs first, since they are what costs."""
+    size = work.settings.batch_size
+    # Exclusive, because a dispatcher may be moving the same Reserved parcels.
+    with work.batch(member.workgraph.key, exclusive=True) as batch:
+        member = batch.member(member.id)
+        if not member.workgraph.stopping:
+            return None
+        statuses = (ParcelStatus.ASSIGNED, ParcelStatus.RESERVED, ParcelStatus.UNASSIGNED)
+        pages = [parcels.in_status(batch.db, member.id, status, size) for status in statuses]
+        settling.request_cancellation(batch, member, [parcel for page in pages for parcel in page])
+    return AT_ONCE if any(pages) else None
+
+
+def _write_off_waiting(work: Work, member: Member) -> Again:
+    written_off = 0
+    with work.batch(member.workgraph.key) as batch:
+        member = batch.member(member.id)
+        for status in filter(
+            member.inputs.count, WAITING_INPUTS if member.workgraph.stopping else ()
+        ):
+            page = inputs.select(
+                batch.db, member.id, Selection(status=status), 0, work.settings.batch_size
+            )
+            written_off += settling.write_off(batch, member, status, [row.id for row in page])
+    work.tally["wrote off {} inputs"] += written_off
+    return AT_ONCE if written_off else None
+
+
+def _stop_cancelled_jobs(work: Work, member: Member, backend: Backend) -> None:
+    """Asked anew on each run until the jobs have ended, since a request can be lost."""
+    if member.parcels.count(ParcelStatus.COMPLETING):
+        completing = parcels.in_status(work.db, member.id, ParcelStatus.COMPLETING, limit=None)
+        if tokens := [
+            parcel.token for parcel in completing if parcel.cancelling and parcel.accepted
+        ]:
+            with deadline(work.settings.deadline_seconds, "the backend", Unavailable):
+                backend.cancel(tokens)
+
+
+def _settle_ended(work: Work, member: Member, backend: Backend) -> Again:
+    ask = partial(deadline, work.settings.deadline_seconds, "the backend", Unavailable)
+    after, size, settled = 0, work.settings.batch_size, 0
+    while True:
+        with ask():
+            ended = backend.poll(after, size)
+        rows = parcels.by_id(work.db, (job.parcel_id for job in ended)) if ended else {}
+        # Only the submission that a live parcel records counts.
+        recorded = {row.token for row in rows.values() if row.status in PARCELS_IN_FLIGHT}
+        over = [job.token for job in ended if job.token not in recorded]
+        results = [
+            (rows[job.parcel_id], job.outcome)
+            for job in ended
+            if job.token in recorded and rows[job.parcel_id].accepted
+        ]
+        for part in _bounded(results, 5 * size):
+            moved = _settle(work, member, part)
+            over += [rows[id_].token for id_ in moved]
+            settled += len(moved)
+        if over:
+            with ask():
+                backend.forget(over)
+        if len(ended) < size:
+            break
+        if work.out_of_time and over:
+            return AT_ONCE
+        after = ended[-1].parcel_id
+    if member.parcels.count(*_AWAITED) <= settled:
+        return None
+    with ask():
+        return soonest(backend.next_poll_seconds(), work.settings.poll_seconds)
+
+
+def _bounded(results: Results, most_inputs: int) -> Iterator[Results]:
+    start, total = 0, 0
+    for end, (parcel, _) in enumerate(results, 1):
+        total += len(parcel.input_ids)
+        if total >= most_inputs or end == len(results):
+            yield results[start:end]
+            start, total = end, 0
+
+
+def _settle(work: Work, member: Member, results: Results) -> set[int]:
+    """Returns the parcels that became terminal."""
+    succeeded = [(p, outcome) for p, outcome in results if outcome.ending is Ending.SUCCEEDED]
+    others = [(p, outcome) for p, outcome in results if outcome.ending is not Ending.SUCCEEDED]
+    with work.batch(member.workgraph.key) as batch:
+        rows = transitions.by_id(p.id for p, _ in succeeded if p.status == ParcelStatus.ASSIGNED)
+        transitions.move_parcels_if(batch, ParcelStatus.ASSIGNED, ParcelStatus.COMPLETING, rows)
+        cancelled = [parcel for parcel, _ in others if parcel.cancelling]
+        outcomes = {parcel.id: outcome for parcel, outcome in others}
+        failures = [_failed(parcel, outcome) for parcel, outcome in others if not parcel.cancelling]
+        ended = settling.fail(batch, ParcelStatus.ASSIGNED, failures)
+        ended |= settling.cancel(batch, member, ParcelStatus.COMPLETING, cancelled, outcomes)
+        if ended:
+            _wake_after(batch, member)
+    if succeeded:
+        successes, failures = registration.examine(work, member, succeeded)
+        with work.batch(member.workgraph.key) as batch:
+            ended |= settling.fail(batch, ParcelStatus.COMPLETING, failures)
+            ended |= registration.register(batch, member, successes)
+            _wake_after(batch, member)
+    work.tally["completed {} parcels"] += len(ended)
+    return ended
+
+
+def _failed(parcel: Record, outcome: Outcome) -> Failed:
+    failure = Failure.JOB if outcome.ending is Ending.FAILED else Failure.LOST
+    return Failed(parcel, failure, outcome.reason, outcome)
+
+
+def _wake_after(batch: Batch, member: Member) -> None:
+    member = batch.member(member.id)
+    # While jobs are in flight there is nothing for `steer` to decide that a sweep cannot wait for.
+    batch.wake_followers(member, steer_at_once=not member.parcels.count(*PARCELS_IN_FLIGHT))
+    # Slots are shared by the whole workgraph, so any member may be waiting for the ones just freed.
+    sharing = batch.members() if member.workgraph.slots else [member]
+    batch.wake(Role.DISPATCH, *(m.id for m in sharing if m.parcels.count(ParcelStatus.UNASSIGNED)))

@@ -1,0 +1,31 @@
+"""A limit on how long a call to a plugin or a backend may take."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tsworkers.model.errors import TsworkersError
+
+
+class _Overdue(BaseException):
+    """Not an Exception, so that a plugin's `except Exception` cannot swallow it."""
+
+
+@contextmanager
+def deadline(seconds: float, who: object, error: type[TsworkersError]) -> Iterator[None]:
+    """Works in the main thread, where every task runs. It interrupts sleeps and blocking reads."""
+
+    def interrupt(*_: object) -> None:
+        raise _Overdue
+
+    previous = signal.signal(signal.SIGALRM, interrupt)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, seconds, 1)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+    except _Overdue:
+        raise error(f"{who} did not answer within the deadline of {seconds:g} s") from None
+    finally:
+        signal.signal(signal.SIGALRM, previous)

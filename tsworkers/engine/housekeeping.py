@@ -1,0 +1,78 @@
+"""Removing a member's files and rows, in resumable batches and never by pattern."""
+
+from collections.abc import Collection
+
+from tsworkers.db import catalogue, cleanup, counters, parcels, streams
+from tsworkers.engine.inspection import output_pages
+from tsworkers.engine.work import Work
+from tsworkers.model.entities import Member
+from tsworkers.model.identity import Json
+from tsworkers.model.jobs import SANDBOX, job_directory
+from tsworkers.model.statuses import ParcelStatus, WorkgraphStatus
+from tsworkers.ports import Progress
+
+# What a terminal parcel leaves in its own directory that nothing has registered.
+_LEFTOVERS = {
+    ParcelStatus.DONE: f"/{SANDBOX}",
+    ParcelStatus.PARTIALLY_DONE: f"/{SANDBOX}",
+    ParcelStatus.FAILED: "",
+    ParcelStatus.CANCELLED: "",
+}
+# Deleting a row costs a small fraction of any other work on one.
+_DELETE_FACTOR = 10
+
+
+class Housekeeper:
+    def __init__(self, work: Work, member: Member) -> None:
+        self._work = work
+        self._member = member
+
+    def remove_files(self, outputs: Collection[str], resume: Json) -> Progress:
+        work, member, db = self._work, self._member, self._work.db
+        known = streams.of_workgraph(db, member.workgraph.key)
+        for name in () if resume else outputs:
+            if user := catalogue.live_user_of(
+                db, member.workgraph.key, known[f"{member.name}/{name}"].id
+            ):
+                return Progress(None, [f"workgraph {user.id} has {user.lfn} as an input"])
+        for files, bookmark in output_pages(work, member, outputs, resume):
+            ids = [file.id for file in files]
+            for storage, path in catalogue.mark_going(db, ids):
+                work.runtime.storage[storage].remove(path)
+            catalogue.record_removed(db, ids)
+            if work.out_of_time:
+                return Progress(bookmark)
+        return Progress(None)
+
+    def remove_leftovers(self, resume: Json) -> Progress:
+        work, member, bookmark = self._work, self._member, dict(resume)
+        if member.workgraph.simulated:
+            return Progress(None)
+        size = work.settings.batch_size
+        for status, part in _LEFTOVERS.items():
+            while page := parcels.in_status(
+                work.db, member.id, status, size, bookmark.get(status, 0)
+            ):
+                for parcel in page:
+                    if parcel.token and (parcel.kept or not part):
+                        directory = job_directory(member.directory, parcel.id, parcel.token)
+                        work.runtime.storage[parcel.storage].remove_directory(directory + part)
+                bookmark[status] = page[-1].id
+                if work.out_of_time:
+                    return Progress(bookmark)
+        return Progress(None)
+
+    def delete_rows(self, resume: Json) -> Progress:
+        work, member = self._work, self._member
+        # The catalogue outlives archiving, but has nothing to say of cancelled or simulated work.
+        files_too = (
+            member.workgraph.status is WorkgraphStatus.CANCELLING or member.workgraph.simulated
+        )
+        deleted, size = resume.get("deleted", 0), _DELETE_FACTOR * work.settings.batch_size
+        while count := cleanup.delete_some(work.db, member.id, size, files_too=files_too):
+            deleted += count
+            if work.out_of_time:
+                return Progress({"deleted": deleted})
+        with work.batch(member.workgraph.key, exclusive=True) as batch:
+            counters.delete(batch.db, member.id)
+        return Progress(None)

@@ -1,0 +1,203 @@
+"""Completing: checking what succeeded jobs stored, then registering it as their parcels end."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tsworkers.db import catalogue, inputs, parcels, streams
+from tsworkers.db.session import Record
+from tsworkers.engine import feeder_control, settling, transitions
+from tsworkers.engine.settling import Failed
+from tsworkers.engine.status_reports import BadReport, Fates, interpret
+from tsworkers.engine.work import Batch, Work
+from tsworkers.model.entities import Member
+from tsworkers.model.errors import Refused
+from tsworkers.model.identity import Json
+from tsworkers.model.jobs import Outcome, OutputFile, job_directory
+from tsworkers.model.statuses import Failure, InputStatus, ParcelStatus, Role
+
+
+@dataclass
+class Success:
+    parcel: Record
+    outcome: Outcome
+    fates: Fates
+    directory: str
+    # The Done parcel that owns the outputs: this one, or its recovery parcel.
+    owner_id: int
+
+
+def examine(
+    work: Work, member: Member, ended: Sequence[tuple[Record, Outcome]]
+) -> tuple[list[Success], list[Failed]]:
+    """Raises Unavailable, leaving the parcels Completing, if their storage cannot be reached."""
+    rows = inputs.by_id(work.db, (id_ for parcel, _ in ended for id_ in parcel.input_ids))
+    successes, failures, member_directory = [], [], member.directory
+    for parcel, outcome in ended:
+        directory = job_directory(member_directory, parcel.id, parcel.token)
+        try:
+            fates = interpret([rows[id_] for id_ in parcel.input_ids], outcome.report)
+        except BadReport as error:
+            failures.append(Failed(parcel, Failure.JOB, str(error), outcome))
+            continue
+        if member.workgraph.simulated or _all_stored(work, parcel.storage, directory, outcome):
+            successes.append(Success(parcel, outcome, fates, directory, parcel.id))
+        else:
+            reason = "an output was lost or damaged before it could be registered"
+            failures.append(Failed(parcel, Failure.LOST, reason, outcome))
+    return _without_repeats(work, member, successes, failures), failures
+
+
+def _all_stored(work: Work, storage: str, directory: str, outcome: Outcome) -> bool:
+    element = work.runtime.storage[storage]
+    files = (file for output in outcome.outputs for file in (output, *output.secondary))
+    return all(element.size(f"{directory}/{file.path}") == file.size for file in files)
+
+
+def _without_repeats(
+    work: Work, member: Member, successes: list[Success], failures: list[Failed]
+) -> list[Success]:
+    """Move to `failures` each parcel with a child that is already an input."""
+    hashes = [child["hash"] for success in successes for child in success.fates.children]
+    if not hashes:
+        return successes
+    taken, sound = inputs.existing_hashes(work.db, member.id, hashes), []
+    for success in successes:
+        own = {child["hash"] for child in success.fates.children}
+        if own & taken or len(own) < len(success.fates.children):
+            reason = "the status report has a portion that repeats an existing input"
+            failures.append(Failed(success.parcel, Failure.JOB, reason, success.outcome))
+        else:
+            taken |= own
+            sound.append(success)
+    return sound
+
+
+def register(batch: Batch, member: Member, successes: Sequence[Success]) -> set[int]:
+    """End Completing parcels, settle their inputs and register their outputs. Returns the parcels."""
+    moved: set[int] = set()
+    for new, mixed in ((ParcelStatus.DONE, False), (ParcelStatus.PARTIALLY_DONE, True)):
+        rows = [
+            {"id": s.parcel.id, **settling.record_of(s.outcome)}
+            for s in successes
+            if s.fates.mixed == mixed
+        ]
+        moved |= transitions.move_parcels_if(batch, ParcelStatus.COMPLETING, new, rows)
+    successes = [success for success in successes if success.parcel.id in moved]
+    partial = [success for success in successes if success.fates.mixed]
+    if partial:
+        _recover(batch, member, partial)
+    processed = [
+        {"id": input_.id, "parcel_id": s.owner_id, "reason": None}
+        for s in successes
+        for input_ in s.fates.processed
+    ]
+    transitions.move_inputs_if(batch, InputStatus.ASSIGNED, InputStatus.PROCESSED, processed)
+    _register_outputs(batch, member, successes)
+    if any(success.fates.split for success in partial):
+        feeder_control.make_up_shortfall(batch, batch.member(member.id))
+    return moved
+
+
+def _recover(batch: Batch, member: Member, partial: list[Success]) -> None:
+    """Give each PartiallyDone parcel a born-Done one, which claims all that succeeded."""
+    done = [child for success in partial for child in success.fates.children_done]
+    left = [child for success in partial for child in success.fates.children_left]
+    for child, id_ in zip(done, inputs.new_ids(batch.db, len(done)), strict=True):
+        child["id"] = id_
+    recoveries = []
+    for success, id_ in zip(partial, parcels.new_ids(batch.db, len(partial)), strict=True):
+        success.owner_id = id_
+        fates = success.fates
+        for child in fates.children_done:
+            child["parcel_id"] = id_
+        claimed = [input_.id for input_ in fates.processed] + [c["id"] for c in fates.children_done]
+        recoveries.append(
+            {
+                "id": id_,
+                "input_ids": claimed,
+                "recovers_id": success.parcel.id,
+                "usage": success.outcome.usage,
+            }
+        )
+    transitions.add_parcels(batch, member, ParcelStatus.DONE, recoveries)
+    parents = transitions.by_id(id_ for success in partial for id_ in success.fates.split)
+    transitions.move_inputs_if(batch, InputStatus.ASSIGNED, InputStatus.SPLIT, parents)
+    add_children(batch, member, InputStatus.PROCESSED, done)
+    add_children(batch, member, InputStatus.UNASSIGNED, left)
+    settling.fail_inputs(
+        batch, {k: v for success in partial for k, v in success.fates.failed.items()}
+    )
+
+
+def add_children(batch: Batch, member: Member, status: InputStatus, rows: Sequence[Json]) -> None:
+    if len(transitions.add_inputs(batch, member, status, rows)) < len(rows):
+        raise Refused(
+            "a split's child was fed while the split was being recorded; it will be retried"
+        )
+    if rows and status is InputStatus.UNASSIGNED:
+        batch.wake(Role.PACK, member.id)
+
+
+def _register_outputs(batch: Batch, member: Member, successes: Sequence[Success]) -> None:
+    claimed = {s.owner_id: _claimed(s.fates) for s in successes if s.outcome.outputs}
+    parents = catalogue.ids_by_lfn(
+        batch.db, (lfn for found in claimed.values() for lfn, _ in found)
+    )
+    by_stream: dict[str, list[tuple[Success, OutputFile]]] = defaultdict(list)
+    for success in successes:
+        for output in success.outcome.outputs:
+            by_stream[output.output].append((success, output))
+    inherited = {owner: _shared([d for _, d in found]) for owner, found in claimed.items()}
+    by_storage: dict[str | None, list[Json]] = defaultdict(list)
+    for name, outputs in by_stream.items():
+        entries = [
+            {
+                "lfn": f"{success.directory}/{output.path}",
+                "lfn_size": output.size,
+                "descriptor": inherited[success.owner_id],
+                "parcel_id": success.owner_id,
+            }
+            for success, output in outputs
+        ]
+        stream_id, first = streams.append(batch.db, member.id, name, entries)
+        origin = {"workgraph": member.workgraph.id, "step": member.name, "output": name}
+        for number, (success, output) in enumerate(outputs, first):
+            owner = success.owner_id
+            by_storage[None if member.workgraph.simulated else success.parcel.storage] += (
+                {
+                    "lfn": f"{success.directory}/{file.path}",
+                    "size": file.size,
+                    "checksum": file.checksum,
+                    "metadata": inherited[owner] | origin,
+                    "parents": sorted(
+                        {parents[lfn] for lfn, _ in claimed[owner] if lfn in parents}
+                    ),
+                    "stream_id": stream_id,
+                    "number": number,
+                    "parcel_id": owner,
+                }
+                for file in (output, *output.secondary)
+            )
+    for storage, files in by_storage.items():
+        catalogue.register_outputs(batch.db, storage, files)
+
+
+def _claimed(fates: Fates) -> list[tuple[str | None, Json]]:
+    """Each processed input's LFN, and its descriptor without its mask."""
+    found = [(row.lfn, row.descriptor, row.mask) for row in fates.processed]
+    found += [(child["lfn"], child["descriptor"], child["mask"]) for child in fates.children_done]
+    return [
+        (
+            lfn,
+            {key: value for key, value in descriptor.items() if key not in mask}
+            if mask
+            else descriptor,
+        )
+        for lfn, descriptor, mask in found
+    ]
+
+
+def _shared(descriptors: list[Json]) -> Json:
+    first, *others = descriptors
+    return {k: v for k, v in first.items() if all(k in other and other[k] == v for other in others)}

@@ -1,0 +1,57 @@
+"""The rows of new inputs: fed ones, and the children of a split."""
+
+from collections.abc import Sequence
+
+from tsworkers.db.session import Record
+from tsworkers.model.identity import Json, input_hash
+from tsworkers.model.jobs import Portion
+
+_LARGEST = 2**53
+
+
+def input_row(lfn: str | None, lfn_size: int, descriptor: Json | None) -> Json:
+    """Raises ValueError or TypeError for an input that cannot be stored."""
+    if not (isinstance(lfn_size, int) and 0 <= lfn_size < _LARGEST):
+        raise ValueError(f"lfn_size must be a number of bytes, not {lfn_size!r}")
+    if not (isinstance(lfn, str | None) and isinstance(descriptor, dict | None)):
+        raise TypeError("an input's lfn must be text, and its descriptor a dict")
+    if lfn is None and not descriptor:
+        raise ValueError("an input needs an LFN or a descriptor")
+    return {
+        "hash": input_hash(lfn, descriptor),
+        "lfn": lfn,
+        "lfn_size": lfn_size,
+        "events": _stated_events(descriptor or {}) or 0,
+        "descriptor": descriptor or {},
+    }
+
+
+def child_rows(parent: Record, portions: Sequence[Portion]) -> list[Json]:
+    """Portions that do not state their bytes or events share what the others leave."""
+    sizes = _shared_out(parent.lfn_size, [portion.lfn_size for portion in portions])
+    events = _shared_out(parent.events, [_stated_events(portion.data) for portion in portions])
+    rows = []
+    for portion, size, count in zip(portions, sizes, events, strict=True):
+        if portion.lfn not in (None, parent.lfn):
+            raise ValueError("a portion names a file other than its parent's")
+        row = input_row(parent.lfn, size, parent.descriptor | portion.data)
+        mask = sorted({*(parent.mask or ()), *portion.data})
+        rows.append(row | {"events": count, "mask": mask, "parent_id": parent.id})
+    return rows
+
+
+def _stated_events(descriptor: Json) -> int | None:
+    events = descriptor.get("events")
+    return events if type(events) is int and events >= 0 else None
+
+
+def _shared_out(total: int, stated: list[int | None]) -> list[int]:
+    left, takers = max(total - sum(filter(None, stated)), 0), stated.count(None)
+    shares = []
+    for share in stated:
+        if share is None:
+            shares.append(left // takers)
+            left, takers = left - shares[-1], takers - 1
+        else:
+            shares.append(share)
+    return shares

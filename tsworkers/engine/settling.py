@@ -1,0 +1,103 @@
+"""Ending parcels without outputs. A terminal parcel settles every input in its own transaction."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from tsworkers.db import inputs
+from tsworkers.db.session import Record
+from tsworkers.engine import feeder_control, transitions
+from tsworkers.engine.work import Batch
+from tsworkers.model.entities import Member
+from tsworkers.model.identity import Json
+from tsworkers.model.jobs import Outcome
+from tsworkers.model.statuses import Failure, InputStatus, ParcelStatus, Role
+
+
+@dataclass(frozen=True)
+class Failed:
+    parcel: Record
+    failure: Failure
+    reason: str
+    outcome: Outcome | None = None
+
+
+def record_of(outcome: Outcome | None, reason: str | None = None) -> Json:
+    """What a parcel keeps of its job's outcome."""
+    return {
+        "reason": reason,
+        "usage": outcome and outcome.usage,
+        "kept": (outcome and outcome.kept) or None,
+        "log_tail": (outcome and outcome.log_tail) or None,
+    }
+
+
+def fail(batch: Batch, old: ParcelStatus, failures: Sequence[Failed]) -> set[int]:
+    """Returns the parcels that moved."""
+    rows = [{"id": f.parcel.id, **record_of(f.outcome, f.reason)} for f in failures]
+    moved = transitions.move_parcels_if(batch, old, ParcelStatus.FAILED, rows)
+    blamed = {
+        id_: (f.failure, f.reason)
+        for f in failures
+        if f.parcel.id in moved
+        for id_ in f.parcel.input_ids
+    }
+    fail_inputs(batch, blamed)
+    return moved
+
+
+def fail_inputs(batch: Batch, blamed: Mapping[int, tuple[Failure, str]]) -> None:
+    if not blamed:
+        return
+    before = inputs.by_id(batch.db, blamed)
+    rows = [
+        {
+            "id": id_,
+            "failure": failure,
+            "reason": reason,
+            "error_count": before[id_].error_count + (failure in (Failure.JOB, Failure.REPORTED)),
+            "lost_count": before[id_].lost_count + (failure is Failure.LOST),
+        }
+        for id_, (failure, reason) in blamed.items()
+    ]
+    transitions.move_inputs_if(batch, InputStatus.ASSIGNED, InputStatus.FAILED, rows)
+
+
+def cancel(
+    batch: Batch,
+    member: Member,
+    old: ParcelStatus,
+    parcels: Sequence[Record],
+    outcomes: Mapping[int, Outcome] | None = None,
+) -> set[int]:
+    """Returns the parcels that moved. Their inputs did not fail, and will not be retried."""
+    rows = [{"id": p.id, **record_of((outcomes or {}).get(p.id), "cancelled")} for p in parcels]
+    moved = transitions.move_parcels_if(batch, old, ParcelStatus.CANCELLED, rows)
+    ids = [id_ for parcel in parcels if parcel.id in moved for id_ in parcel.input_ids]
+    write_off(batch, member, InputStatus.ASSIGNED, ids, reason="its parcel was cancelled")
+    return moved
+
+
+def request_cancellation(batch: Batch, member: Member, parcels: Sequence[Record]) -> None:
+    """Cancel live parcels that were read under this batch's exclusive gate."""
+    cancel(
+        batch,
+        member,
+        ParcelStatus.UNASSIGNED,
+        [p for p in parcels if p.status == ParcelStatus.UNASSIGNED],
+    )
+    for old in (ParcelStatus.RESERVED, ParcelStatus.ASSIGNED):
+        rows = transitions.by_id((p.id for p in parcels if p.status == old), cancelling=True)
+        if transitions.move_parcels_if(batch, old, ParcelStatus.COMPLETING, rows):
+            batch.wake(Role.DISPATCH if old is ParcelStatus.RESERVED else Role.COMPLETE, member.id)
+
+
+def write_off(
+    batch: Batch, member: Member, old: InputStatus, ids: Sequence[int], **values: object
+) -> int:
+    moved = transitions.move_inputs_if(
+        batch, old, InputStatus.NOT_PROCESSED, transitions.by_id(ids, **values)
+    )
+    if moved:
+        feeder_control.make_up_shortfall(batch, batch.member(member.id))
+        batch.wake_followers(member)
+    return len(moved)

@@ -1,0 +1,97 @@
+"""The one module that changes a status.
+
+Every change is checked against its machine, guarded by the expected old status, and journalled or
+logged in the same transaction.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from tsworkers.db import actions, moves
+from tsworkers.db.moves import Values
+from tsworkers.engine.work import Batch
+from tsworkers.model import machines
+from tsworkers.model.entities import Member, Workgraph
+from tsworkers.model.statuses import (
+    ActionList,
+    InputStatus,
+    ParcelStatus,
+    Pauser,
+    TransformationStatus,
+    WorkgraphStatus,
+)
+
+
+def by_id(ids: Iterable[int], **values: object) -> list[Values]:
+    """Rows for a move that gives each the same values."""
+    return [{"id": id_, **values} for id_ in ids]
+
+
+def add_inputs(batch: Batch, member: Member, new: InputStatus, rows: Sequence[Values]) -> set[str]:
+    """Returns the hashes of those that the member did not already have."""
+    if not rows:
+        return set()
+    machines.INPUT.check(None, new)
+    return set(moves.insert_rows(batch.db, "inputs", member.id, new, rows))
+
+
+def add_parcels(batch: Batch, member: Member, new: ParcelStatus, rows: Sequence[Values]) -> None:
+    if rows:
+        machines.PARCEL.check(None, new)
+        moves.insert_rows(batch.db, "parcels", member.id, new, rows)
+
+
+def move_inputs_if(
+    batch: Batch, old: InputStatus, new: InputStatus, rows: Sequence[Values]
+) -> set[int]:
+    """Move those that are still `old`, and return their ids."""
+    if not rows:
+        return set()
+    machines.INPUT.check(old, new)
+    return set(moves.move_rows_if(batch.db, "inputs", old, new, rows))
+
+
+def move_parcels_if(
+    batch: Batch, old: ParcelStatus, new: ParcelStatus, rows: Sequence[Values]
+) -> set[int]:
+    """Move those that are still `old`, and return their ids."""
+    if not rows:
+        return set()
+    machines.PARCEL.check(old, new)
+    return set(moves.move_rows_if(batch.db, "parcels", old, new, rows))
+
+
+def log_creation(batch: Batch, member_ids: Iterable[int]) -> None:
+    machines.WORKGRAPH.check(None, WorkgraphStatus.NEW)
+    machines.TRANSFORMATION.check(None, TransformationStatus.NEW)
+    for member_id in (None, *member_ids):
+        batch.log("submitted", member_id, new_status=WorkgraphStatus.NEW)
+
+
+def move_workgraph(batch: Batch, workgraph: Workgraph, new: WorkgraphStatus, why: str) -> None:
+    """The workgraph must have been read under this batch's exclusive gate."""
+    old = workgraph.status
+    machines.WORKGRAPH.check(old, new)
+    if not moves.move_workgraph_if(batch.db, workgraph.key, old, new):
+        raise machines.IllegalTransition(f"workgraph {workgraph.id} is no longer {old}")
+    # Coming back from the blocked state resumes the list: a forced result must stand.
+    if (old, new) == (WorkgraphStatus.SCOUTING, WorkgraphStatus.APPROVING):
+        actions.reset_list(batch.db, workgraph.key, None, ActionList.APPROVING)
+    batch.log(why, old_status=old, new_status=new)
+
+
+def move_member(
+    batch: Batch,
+    member: Member,
+    new: TransformationStatus,
+    why: str,
+    paused_by: Pauser | None = None,
+) -> None:
+    """The member must have been read under this batch's exclusive gate."""
+    old = member.status
+    machines.TRANSFORMATION.check(old, new)
+    if not moves.move_member_if(batch.db, member.id, old, new, paused_by):
+        raise machines.IllegalTransition(f"transformation {member.reference} is no longer {old}")
+    for phase in machines.PHASES.values():
+        if new is phase.running and old is not phase.blocked:
+            actions.reset_list(batch.db, batch.key, member.id, phase.actions)
+    batch.log(why, member.id, old_status=old, new_status=new)

@@ -1,0 +1,123 @@
+"""What every role and operation works with: a connection, a time slice, and gated batches."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from tsworkers.db import locks, log, wakeups, workgraphs
+from tsworkers.db.session import Database, DatabaseUnavailable, Session
+from tsworkers.model.entities import Member
+from tsworkers.model.identity import Json, storable
+from tsworkers.model.statuses import Role
+from tsworkers.ports import Backend, Waker
+from tsworkers.settings import Settings
+from tsworkers.storage import Storage
+
+# In how many seconds a role wants to run again unasked; None if only when it is woken.
+Again = float | None
+AT_ONCE = 0.0
+CORE = "core"
+
+
+@dataclass(frozen=True)
+class Runtime:
+    settings: Settings
+    database: Database
+    storage: Storage
+    waker: Waker
+    backends: Mapping[str, Callable[[Session, Waker, Member], Backend]]
+
+
+@dataclass
+class Batch:
+    """One transaction under a workgraph's gate. Its log entries and wake-ups commit with it."""
+
+    db: Session
+    key: int
+    author: str
+    wakes: dict[tuple[Role, int], bool] = field(default_factory=dict)
+    entries: list[Json] = field(default_factory=list)
+
+    def member(self, member_id: int) -> Member:
+        return workgraphs.member(self.db, member_id)
+
+    def members(self) -> list[Member]:
+        return workgraphs.members(self.db, self.key)
+
+    def wake(self, role: Role, *subjects: int, urgent: bool = True) -> None:
+        """One that is not urgent sends no message, and is left to the next sweep."""
+        for subject in subjects:
+            self.wakes[role, subject] = urgent or self.wakes.get((role, subject), False)
+
+    def wake_member(self, member: Member) -> None:
+        for role in (Role.FEED, Role.PACK, Role.DISPATCH, Role.COMPLETE):
+            self.wake(role, member.id)
+        self.wake_followers(member)
+
+    def wake_followers(self, member: Member, *, steer_at_once: bool = True) -> None:
+        """Tell those who watch a member that it has new outputs, or may have drained."""
+        self.wake(Role.FEED, *member.consumers, *([member.id] if member.definition.counts else []))
+        self.wake(Role.STEER, self.key, urgent=steer_at_once)
+
+    def log(self, message: str, member_id: int | None = None, **statuses: str | None) -> None:
+        entry = {"workgraph_key": self.key, "transformation_id": member_id, "author": self.author}
+        self.entries.append(entry | {"message": storable(message)} | statuses)
+
+
+class Work:
+    def __init__(self, runtime: Runtime, db: Session, author: str = CORE) -> None:
+        self.runtime = runtime
+        self.settings = runtime.settings
+        self.db = db
+        self.author = author
+        # What was done, such as {"packed {} parcels": 40}, for the task's result.
+        self.tally: Counter[str] = Counter()
+        self.start_slice()
+
+    def start_slice(self, at_least: float = 0) -> None:
+        self._slice_ends = time.monotonic() + max(self.settings.slice_seconds, at_least)
+
+    @property
+    def out_of_time(self) -> bool:
+        return time.monotonic() > self._slice_ends
+
+    def backend(self, member: Member) -> Backend:
+        return self.runtime.backends[member.workgraph.backend](self.db, self.runtime.waker, member)
+
+    @contextmanager
+    def batch(
+        self, key: int, *, exclusive: bool = False, author: str | None = None
+    ) -> Iterator[Batch]:
+        """Never call a plugin or a backend inside one."""
+        batch = Batch(self.db, key, author or self.author)
+        with self.db.transaction():
+            locks.gate(self.db, key, exclusive=exclusive)
+            yield batch
+            if batch.entries:
+                log.write(self.db, batch.entries)
+            # A person's command may well have mended whatever a failing task was backing off from.
+            forgive = self.author != CORE
+            to_send = wakeups.want(self.db, batch.wakes, forgive=forgive) if batch.wakes else []
+        for role, subject in to_send:
+            self.runtime.waker.wake(role, subject)
+
+
+def soonest(*agains: Again) -> Again:
+    return min((again for again in agains if again is not None), default=None)
+
+
+def despite_errors(*steps: Callable[[], Again]) -> Again:
+    """Run every step, so that one that keeps failing cannot hold up the rest; then raise."""
+    agains, errors = [], []
+    for step in steps:
+        try:
+            agains.append(step())
+        except DatabaseUnavailable:
+            raise
+        except Exception as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+    return soonest(*agains)

@@ -1,0 +1,101 @@
+"""Paged lists of a workgraph's log, inputs, parcels and actions."""
+
+from pathlib import Path
+
+from tsworkers.db import actions, catalogue, inputs, log, parcels, workgraphs
+from tsworkers.db.session import Record, Session
+from tsworkers.engine.work import Work
+from tsworkers.model import limits
+from tsworkers.model.entities import Member
+from tsworkers.model.errors import NotFound, suggest
+from tsworkers.model.jobs import SANDBOX, job_directory
+from tsworkers.model.reports import ActionReport, InputReport, LogEntry, ParcelDetail, ParcelReport
+from tsworkers.model.requests import Selection
+from tsworkers.model.statuses import ParcelStatus
+from tsworkers.operations.mending_parcels import find_parcel
+from tsworkers.operations.references import find_member, find_workgraph, pick_member
+
+
+def log_entries(db: Session, reference: str, after: int, limit: int) -> list[LogEntry]:
+    rows = log.read(db, find_workgraph(db, reference).key, after, limit)
+    return [LogEntry.model_validate(row._asdict()) for row in rows]
+
+
+def action_lists(db: Session, reference: str) -> list[ActionReport]:
+    rows = actions.of_workgraph(db, find_workgraph(db, reference).key)
+    return [ActionReport.model_validate(row._asdict()) for row in rows]
+
+
+def selected_inputs(
+    db: Session, reference: str, step: str, selection: Selection, after: int, limit: int
+) -> list[InputReport]:
+    member = find_member(db, reference, step)
+    with db.snapshot():
+        rows = inputs.select(db, member.id, selection, after, limit)
+    return [InputReport.model_validate(row._asdict()) for row in rows]
+
+
+def parcel_page(
+    db: Session,
+    reference: str,
+    step: str | None,
+    status: ParcelStatus | None,
+    after: int,
+    limit: int,
+) -> list[ParcelReport]:
+    key = find_workgraph(db, reference).key
+    with db.snapshot():
+        members = workgraphs.members(db, key)
+        found = [
+            (member, row)
+            for member in ([pick_member(members, step)] if step else members)
+            for wanted in filter(member.parcels.count, [status] if status else ParcelStatus)
+            for row in parcels.in_status(db, member.id, wanted, limit, after)
+        ]
+    found.sort(key=lambda pair: pair[1].id)
+    return [_described(member, row) for member, row in found[:limit]]
+
+
+def parcel_detail(work: Work, parcel_id: int) -> ParcelDetail:
+    member, parcel = find_parcel(work.db, parcel_id)
+    rows = inputs.by_id(work.db, parcel.input_ids[: limits.PAGE_ROWS])
+    ran, directory = _job_of(work.db, member, parcel)
+    stored = directory and not member.workgraph.simulated
+    return ParcelDetail(
+        **dict(_described(member, parcel)),
+        inputs=[
+            InputReport.model_validate(rows[id_]._asdict())
+            for id_ in parcel.input_ids
+            if id_ in rows
+        ],
+        outputs=catalogue.under(work.db, directory)
+        if directory and parcel.status == ParcelStatus.DONE
+        else [],
+        kept=[path.removeprefix(f"{SANDBOX}/") for path in ran.kept or ()],
+        url=work.runtime.storage[ran.storage].url(directory) if stored else None,
+    )
+
+
+def kept_file(work: Work, parcel_id: int, name: str) -> Path:
+    """A parcel's log, or one of its sandbox files."""
+    ran, directory = _job_of(work.db, *find_parcel(work.db, parcel_id))
+    path = f"{directory}/{SANDBOX}/{name}"
+    if (
+        f"{SANDBOX}/{name}" not in (ran.kept or ())
+        or work.runtime.storage[ran.storage].size(path) is None
+    ):
+        names = [kept.removeprefix(f"{SANDBOX}/") for kept in ran.kept or ()]
+        raise NotFound(f"Parcel {parcel_id} has no file '{name}'. {suggest(name, names)}")
+    return work.runtime.storage[ran.storage].local_path(path)
+
+
+def _job_of(db: Session, member: Member, parcel: Record) -> tuple[Record, str]:
+    """The parcel whose job did the work, and that job's directory if it was submitted."""
+    ran = find_parcel(db, parcel.recovers_id)[1] if parcel.recovers_id else parcel
+    return ran, job_directory(member.directory, ran.id, ran.token) if ran.token else ""
+
+
+def _described(member: Member, row: Record) -> ParcelReport:
+    return ParcelReport.model_validate(
+        row._asdict() | {"member": member.name, "input_count": len(row.input_ids)}
+    )

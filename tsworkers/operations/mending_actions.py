@@ -1,0 +1,79 @@
+"""Getting past a failed action: forcing it, or running it again."""
+
+from collections.abc import Sequence
+
+from tsworkers.db import actions
+from tsworkers.db.session import Record
+from tsworkers.engine.transitions import move_member, move_workgraph
+from tsworkers.engine.work import Batch, Work
+from tsworkers.model.entities import Member
+from tsworkers.model.errors import Refused
+from tsworkers.model.machines import PHASES
+from tsworkers.model.reports import Changed
+from tsworkers.model.requests import ActionChoice
+from tsworkers.model.statuses import ActionList, ActionResult, Role, WorkgraphStatus
+from tsworkers.operations.legality import require
+from tsworkers.operations.references import commanding, find_workgraph, pick_member
+
+SIGN_OFF = "ManualApproval"
+
+
+def blocking(rows: Sequence[Record], members: Sequence[Member]) -> list[Record]:
+    """The failed actions of the list that the workgraph is at; earlier failures are history."""
+    status = members[0].workgraph.status
+    lists = {WorkgraphStatus.APPROVING_BLOCKED: ActionList.APPROVING}
+    current = PHASES[status].actions if status in PHASES else lists.get(status)
+    return [row for row in rows if row.list == current and row.result == ActionResult.FAILED]
+
+
+def mend_action(work: Work, reference: str, choice: ActionChoice, *, force: bool) -> Changed:
+    with commanding(work, find_workgraph(work.db, reference).key) as (batch, members):
+        require(members[0].workgraph, "actions")
+        action = _chosen(batch, members, choice)
+        _unblock(batch, members, action, force=force)
+    return Changed(message=f"{action.name} {'is forced to Passed' if force else 'will run again'}.")
+
+
+def sign_off(batch: Batch, members: list[Member]) -> None:
+    action = _chosen(batch, members, ActionChoice())
+    if action.name != SIGN_OFF:
+        short_id = members[0].workgraph.short_id
+        raise Refused(
+            f"Workgraph {short_id} is ApprovingBlocked by {action.name}, not by a sign-off: "
+            f"{action.message}. Possible now: actions force, actions rerun, extend-scout, cancel."
+        )
+    _unblock(batch, members, action, force=True)
+
+
+def _chosen(batch: Batch, members: list[Member], choice: ActionChoice) -> Record:
+    failed = blocking(actions.of_workgraph(batch.db, batch.key), members)
+    member = choice.member and pick_member(members, choice.member).name
+    chosen = [
+        action
+        for action in failed
+        if member in (None, action.member) and choice.action in (None, action.name, str(action.id))
+    ]
+    if len(chosen) == 1:
+        return chosen[0]
+    workgraph = members[0].workgraph
+    names = ", ".join(f"{action.name} of {action.member or 'the workgraph'}" for action in failed)
+    raise Refused(
+        f"Workgraph {workgraph.short_id} is {workgraph.status}, and only a failed action can be forced "
+        f"or rerun. Possible now: {f'naming one of {names}' if failed else 'waiting, as none has failed'}."
+    )
+
+
+def _unblock(batch: Batch, members: list[Member], action: Record, *, force: bool) -> None:
+    if force:
+        actions.force(batch.db, action.id, batch.author)
+    else:
+        actions.reset(batch.db, action.id)
+    why = f"{action.name} {'forced to Passed' if force else 'reset to run again'}"
+    workgraph = members[0].workgraph
+    if action.member is None:
+        move_workgraph(batch, workgraph, WorkgraphStatus.APPROVING, why)
+    else:
+        move_member(
+            batch, pick_member(members, action.member), PHASES[workgraph.status].running, why
+        )
+    batch.wake(Role.STEER, batch.key)

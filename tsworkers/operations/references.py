@@ -1,0 +1,66 @@
+"""Finding what `W`, `W/STEP` and `W/INPUT` name."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from tsworkers.db import workgraphs
+from tsworkers.db.session import Session
+from tsworkers.engine.work import Batch, Work
+from tsworkers.model.entities import Member, Workgraph
+from tsworkers.model.errors import NotFound, Refused, suggest
+from tsworkers.model.statuses import FINISHED_STATUSES
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+# Anything shorter is more likely a mistyped name than a part of an id.
+_SHORTEST_PART = 4
+
+
+def find_workgraph(db: Session, reference: str, *, destructive: bool = False) -> Workgraph:
+    if _UUID.fullmatch(reference) and (found := workgraphs.with_id(db, reference)):
+        return found[0]
+    if found := workgraphs.named(db, reference):
+        unfinished = [w for w in found if w.status not in FINISHED_STATUSES]
+        if len(unfinished) == 1 or len(found) == 1 or not destructive:
+            return unfinished[0] if len(unfinished) == 1 else found[0]
+    elif len(reference) >= _SHORTEST_PART:
+        found = workgraphs.with_id_containing(db, reference)
+        if len(found) == 1:
+            return found[0]
+    if not found:
+        raise NotFound(f"No workgraph matches '{reference}'. `tsworkers status` lists them.")
+    choices = ", ".join(f"{w.short_id} ({w.status})" for w in found[:5])
+    raise Refused(f"'{reference}' could be any of: {choices}. Name one by its id.")
+
+
+def pick_member(members: Sequence[Member], name: str) -> Member:
+    for member in members:
+        if member.name == name:
+            return member
+    hint = suggest(name, (member.name for member in members))
+    raise NotFound(f"Workgraph {members[0].workgraph.short_id} has no step '{name}'. {hint}")
+
+
+def pick_feeder(members: Sequence[Member], name: str) -> Member:
+    """The member that evaluates a workgraph input. Its own name will do too."""
+    external = {
+        member.definition.workgraph_input or "": member for member in members if member.external
+    }
+    found = external.get(name) or next((m for m in external.values() if m.name == name), None)
+    if found is None:
+        short_id = members[0].workgraph.short_id
+        raise NotFound(f"Workgraph {short_id} has no fed input '{name}'. {suggest(name, external)}")
+    return found
+
+
+def find_member(db: Session, reference: str, name: str, *, destructive: bool = False) -> Member:
+    workgraph = find_workgraph(db, reference, destructive=destructive)
+    return pick_member(workgraphs.members(db, workgraph.key), name)
+
+
+@contextmanager
+def commanding(work: Work, key: int) -> Iterator[tuple[Batch, list[Member]]]:
+    """An operator's transaction: alone in the workgraph, and overruling any hook under way."""
+    with work.batch(key, exclusive=True) as batch:
+        workgraphs.bump_epoch(batch.db, key)
+        yield batch, batch.members()

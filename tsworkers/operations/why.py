@@ -1,0 +1,165 @@
+"""What holds a workgraph where it is, and the commands that move it."""
+
+import shlex
+from collections.abc import Iterator
+from functools import partial
+
+from tsworkers.db import actions, inputs, workers
+from tsworkers.db.session import Session
+from tsworkers.model.entities import Member, Workgraph
+from tsworkers.model.machines import PHASES
+from tsworkers.model.reports import Cause, Hold, Why
+from tsworkers.model.statuses import (
+    JOBS_QUEUE,
+    PARCELS_IN_FLIGHT,
+    QUEUES,
+    RUNNING_STATUSES,
+    ActionResult,
+    InputStatus,
+    ParcelStatus,
+    Pauser,
+    WorkgraphStatus,
+)
+from tsworkers.operations.mending_actions import SIGN_OFF, blocking
+from tsworkers.operations.references import find_workgraph
+from tsworkers.operations.situation import Situation
+
+CAUSES_SHOWN = 10
+_PAUSED = {
+    Pauser.APPROVAL: "is held until the workgraph is approved",
+    Pauser.DOCUMENT: "starts Paused, as the document asks",
+    Pauser.HOOK: "was paused by its hook; the log says why",
+    Pauser.OPERATOR: "was paused by an operator",
+}
+
+
+def why(db: Session, reference: str) -> Why:
+    key = find_workgraph(db, reference).key
+    with db.snapshot():
+        situation = Situation.read(db, key)
+        workgraph = situation.workgraph
+        holds = [*_workers(db, workgraph), *_workgraph(situation), *_actions(db, situation)]
+        for member in (None, *situation.members):
+            holds += (
+                Hold(
+                    kind="error",
+                    member=member and member.name,
+                    message=f"{error.role} has failed {error.failures} times: {error.message}",
+                )
+                for error in situation.errors(member)
+            )
+        if workgraph.status in RUNNING_STATUSES or workgraph.stopping:
+            holds += (
+                hold for member in situation.members for hold in _member(db, situation, member)
+            )
+    return Why(
+        id=workgraph.id, status=workgraph.status, needs_person=situation.needs_person, holds=holds
+    )
+
+
+def _command(*words: str) -> str:
+    return shlex.join(["tsworkers", *words])
+
+
+def _workers(db: Session, workgraph: Workgraph) -> Iterator[Hold]:
+    if workgraph.status not in RUNNING_STATUSES and workgraph.status not in PHASES:
+        return
+    staffed = workers.slots_by_queue(db)
+    needed = [queue for queue in QUEUES if queue != JOBS_QUEUE or workgraph.backend == "workers"]
+    if missing := [queue for queue in needed if queue not in staffed]:
+        yield Hold(
+            kind="no-worker",
+            message=f"no worker serves these queues: {', '.join(missing)}",
+            commands=[
+                _command("worker", "--queues", ",".join(missing)) if staffed else _command("up")
+            ],
+        )
+
+
+def _workgraph(situation: Situation) -> Iterator[Hold]:
+    workgraph = situation.workgraph
+    if workgraph.status is WorkgraphStatus.NEW:
+        yield Hold(
+            kind="not-started",
+            message="it has not been started",
+            commands=[_command("start", workgraph.short_id)],
+        )
+    elif workgraph.status is WorkgraphStatus.SCOUTING:
+        message = f"it is scouting until {workgraph.definition.scouting_hook.name} accepts"
+        yield Hold(
+            kind="scouting", message=message, commands=[_command("end-scout", workgraph.short_id)]
+        )
+    elif workgraph.status is WorkgraphStatus.ACTIVE and workgraph.guard_suspended:
+        message = "it was reopened, and stays Active until it gets new work or is drained"
+        yield Hold(
+            kind="reopened", message=message, commands=[_command("drain", workgraph.short_id)]
+        )
+
+
+def _actions(db: Session, situation: Situation) -> Iterator[Hold]:
+    workgraph = situation.workgraph
+    rows = actions.of_workgraph(db, workgraph.key)
+    for action in blocking(rows, situation.members):
+        owner = "/".join(filter(None, (workgraph.short_id, action.member)))
+        if action.name == SIGN_OFF:
+            yield Hold(
+                kind="sign-off", message=action.message, commands=[_command("approve", owner)]
+            )
+        else:
+            yield Hold(
+                kind="blocked",
+                member=action.member,
+                message=f"{action.name} failed: {action.message}",
+                commands=[
+                    _command("actions", verb, owner, action.name) for verb in ("rerun", "force")
+                ],
+            )
+    phase = PHASES.get(workgraph.status)
+    for action in rows:
+        if action.result == ActionResult.PENDING and action.list == (
+            phase.actions if phase else workgraph.status
+        ):
+            yield Hold(
+                kind="pending", member=action.member, message=f"{action.name}: {action.message}"
+            )
+
+
+def _member(db: Session, situation: Situation, member: Member) -> Iterator[Hold]:
+    hold, reference = partial(Hold, member=member.name), member.reference
+    if member.paused_by and not member.drained:
+        yield hold(
+            kind="paused",
+            message=_PAUSED[member.paused_by],
+            commands=[_command("resume", reference)],
+        )
+    if count := member.inputs.count(InputStatus.PROBLEMATIC):
+        yield hold(
+            kind="quarantine",
+            message=f"{count} quarantined {'input' if count == 1 else 'inputs'}",
+            causes=[Cause(**row._asdict()) for row in inputs.causes(db, member.id, CAUSES_SHOWN)],
+            commands=[_command("inputs", verb, reference) for verb in ("reset", "write-off")],
+        )
+    if count := member.parcels.count(*PARCELS_IN_FLIGHT):
+        waiting = member.parcels.count(ParcelStatus.UNASSIGNED)
+        yield hold(
+            kind="running", message=f"{count} parcels are in flight, and {waiting} wait for a slot"
+        )
+    if not member.runs:
+        return
+    if delayed := situation.delayed.get(member.id, 0):
+        yield hold(kind="delayed", message=f"{delayed} inputs are delayed, as before a retry")
+    if count := member.inputs.count(InputStatus.UNASSIGNED) - delayed:
+        packer = member.definition.packer
+        size = packer.args.get("group_size")
+        group = f" of {size}" if packer.name == "FixedSize" and count < (size or 0) else ""
+        yield hold(
+            kind="packer",
+            message=f"{packer.name} is holding {count}{group} inputs",
+            commands=[_command("flush", reference)],
+        )
+    if member.external and member.feeder.enabled and not member.workgraph.scouting:
+        yield hold(
+            kind="feeder",
+            message=f"its feeder, {member.feeder.name}, may yet bring more inputs",
+            commands=[_command("drain", member.workgraph.short_id)],
+        )
