@@ -1,0 +1,3 @@
+from tsworkers.cli import main
+
+main()

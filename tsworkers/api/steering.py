@@ -1,0 +1,108 @@
+"""Routes that submit, steer and mend."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Body
+
+from tsworkers.api.dependencies import RowId, Working
+from tsworkers.engine.recover import restart
+from tsworkers.model import requests
+from tsworkers.model.identity import Json
+from tsworkers.model.reports import Changed, Submitted
+from tsworkers.operations import mending_actions, mending_inputs, mending_parcels, steering
+
+router = APIRouter()
+_STEP = "/workgraphs/{workgraph}/steps/{step}"
+
+
+@router.post("/workgraphs")
+def submit(work: Working, submission: requests.Submission) -> Submitted:
+    from tsworkers.operations.submission import submit  # noqa: PLC0415  # cwltool takes a second
+
+    return submit(work, submission)
+
+
+@router.post("/workgraphs/{workgraph}/extend-scout")
+def extend_scout(work: Working, workgraph: str, extension: requests.ScoutExtension) -> Changed:
+    return steering.extend_scout(work, workgraph, extension.sample)
+
+
+@router.post("/workgraphs/{workgraph}/{command}")
+def steer(work: Working, workgraph: str, command: requests.WorkgraphCommand) -> Changed:
+    return steering.steer(work, workgraph, command)
+
+
+@router.post("/workgraphs/{workgraph}/feeders/{name}")
+def change_feeder(
+    work: Working, workgraph: str, name: str, change: requests.FeederChange
+) -> Changed:
+    return steering.change_feeder(work, workgraph, name, change)
+
+
+@router.post("/workgraphs/{workgraph}/actions/{verb}")
+def mend_action(
+    work: Working, workgraph: str, verb: Literal["force", "rerun"], choice: requests.ActionChoice
+) -> Changed:
+    return mending_actions.mend_action(work, workgraph, choice, force=verb == "force")
+
+
+@router.post(f"{_STEP}/pause")
+def pause(work: Working, workgraph: str, step: str) -> Changed:
+    return steering.pause(work, workgraph, step)
+
+
+@router.post(f"{_STEP}/resume")
+def resume(work: Working, workgraph: str, step: str) -> Changed:
+    return steering.resume(work, workgraph, step)
+
+
+@router.post(f"{_STEP}/flush")
+def flush(
+    work: Working, workgraph: str, step: str, flushing: requests.Flushing | None = None
+) -> Changed:
+    return steering.flush(work, workgraph, step, flushing.where if flushing else {})
+
+
+@router.patch(f"{_STEP}/requirements")
+def set_requirements(
+    work: Working, workgraph: str, step: str, changes: Annotated[Json, Body()]
+) -> Changed:
+    return steering.set_requirements(work, workgraph, step, changes)
+
+
+@router.post(f"{_STEP}/inputs")
+def add_inputs(work: Working, workgraph: str, step: str, inputs: requests.NewInputs) -> Changed:
+    return mending_inputs.add(work, workgraph, step, inputs)
+
+
+@router.post(f"{_STEP}/inputs/reset")
+def reset_inputs(
+    work: Working, workgraph: str, step: str, selection: requests.Selection
+) -> Changed:
+    return mending_inputs.reset(work, workgraph, step, selection)
+
+
+@router.post(f"{_STEP}/inputs/write-off")
+def write_off_inputs(
+    work: Working, workgraph: str, step: str, selection: requests.Selection, dry_run: bool = False
+) -> Changed:
+    return mending_inputs.write_off(work, workgraph, step, selection, dry_run=dry_run)
+
+
+@router.post("/parcels/{parcel_id}/cancel")
+def cancel_parcel(work: Working, parcel_id: RowId) -> Changed:
+    return mending_parcels.cancel(work, parcel_id)
+
+
+@router.post("/parcels/{parcel_id}/fail")
+def fail_parcel(work: Working, parcel_id: RowId) -> Changed:
+    return mending_parcels.fail(work, parcel_id)
+
+
+@router.post("/recover")
+def recover(work: Working) -> Changed:
+    count = restart(work.runtime)
+    return Changed(
+        message=f"{count} transformations have Reserved or Completing parcels to check.",
+        count=count,
+    )

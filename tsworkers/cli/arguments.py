@@ -1,0 +1,71 @@
+"""Arguments that several commands share."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+Workgraph = Annotated[str, typer.Argument(metavar="W", help="A workgraph.")]
+Step = Annotated[str, typer.Argument(metavar="W/STEP", help="A step of a workgraph.")]
+WorkgraphOrStep = Annotated[
+    str, typer.Argument(metavar="W[/STEP]", help="A workgraph, or one of its steps.")
+]
+Document = Annotated[Path, typer.Argument(metavar="DOC", help="The workgraph's CWL file.")]
+Inputs = Annotated[
+    Path | None, typer.Argument(metavar="INPUTS", help="Its constant inputs, as YAML or JSON.")
+]
+Assignments = Annotated[
+    list[str], typer.Argument(metavar="KEY=VALUE...", help="A value is JSON, or else text.")
+]
+
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+Outdir = Annotated[
+    Path | None, typer.Option(metavar="D", help="Copy each output's files to D/<output>/.")
+]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KEY=VALUE", help="Only inputs with this descriptor value."),
+]
+Limit = Annotated[int, typer.Option(min=0, help="List at most this many; 0 for all.")]
+Backend = Annotated[
+    str | None, typer.Option(metavar="B", help="Where jobs run: workers, or simulated.")
+]
+Slots = Annotated[
+    int | None, typer.Option(min=1, max=2**31 - 1, metavar="N", help="Run at most N jobs at once.")
+]
+Duration = Annotated[
+    float, typer.Option(min=0, max=10**8, metavar="S", help="Simulated: seconds per job.")
+]
+FailureRate = Annotated[
+    float, typer.Option(min=0, max=1, help="Simulated: the share of jobs that fail.")
+]
+PartialRate = Annotated[
+    float, typer.Option(min=0, max=1, help="Simulated: the share that stop part-way.")
+]
+
+
+def group(help_: str | None = None) -> typer.Typer:
+    return typer.Typer(help=help_, rich_markup_mode=None, no_args_is_help=True)
+
+
+def member(reference: str, part: str = "STEP") -> tuple[str, str]:
+    workgraph, _, name = reference.partition("/")
+    if not (workgraph and name):
+        raise typer.BadParameter(
+            f"'{reference}' must be W/{part}; `tsworkers status {workgraph}` lists them."
+        )
+    return workgraph, name
+
+
+def assignments(words: Iterable[str] | None) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for word in words or ():
+        key, equals, values[key] = word.partition("=")
+        if not (key and equals):
+            raise typer.BadParameter(f"'{word}' must be KEY=VALUE.")
+        with suppress(ValueError):
+            values[key] = json.loads(values[key], parse_constant=str)
+    return values

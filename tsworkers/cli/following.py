@@ -1,0 +1,67 @@
+"""What `run`, `demo`, `wait` and `outputs` share: following a workgraph, and handing over its files."""
+
+from collections import Counter
+from pathlib import Path
+from urllib.parse import unquote
+
+from tsworkers.cli import terminal, views
+from tsworkers.cli.connection import Connection
+from tsworkers.cli.progress import progress
+from tsworkers.client.delivery import deliver
+from tsworkers.client.waiting import Waited, wait
+from tsworkers.model.errors import Unavailable
+from tsworkers.model.jobs import workgraph_directory
+from tsworkers.model.reports import WorkgraphReport
+from tsworkers.model.statuses import WorkgraphStatus
+
+
+def follow(
+    connection: Connection,
+    workgraph: str,
+    *,
+    until: WorkgraphStatus | None = None,
+    timeout: float | None = None,
+) -> tuple[Waited, WorkgraphReport]:
+    def on_outage(_: Unavailable) -> None:
+        if connection.home:
+            connection.home.reattach()
+
+    with progress() as show:
+        waited, report = wait(
+            connection.client,
+            workgraph,
+            until=until,
+            timeout=timeout,
+            on_report=show,
+            on_outage=on_outage,
+        )
+    if waited is Waited.NEEDS_PERSON:
+        terminal.say(views.why(connection.client.why(report.id)))
+    return waited, report
+
+
+def hand_over(connection: Connection, report: WorkgraphReport, outdir: Path | None) -> list[str]:
+    """Deliver the outputs, or find where they are. Returns what to tell the user."""
+    if report.backend == "simulated":
+        return ["The jobs were simulated, so there are no files."]
+    if outdir:
+        delivery = deliver(
+            connection.client, report, outdir, shared_disk=connection.home is not None
+        )
+        moved = [
+            f"Another workgraph's results were moved aside, to {path}."
+            for path in delivery.set_aside
+        ]
+        present = f", and {delivery.present:,} were already there" if delivery.present else ""
+        return [*moved, f"Delivered {delivery.copied:,} files into {outdir}{present}."]
+    marker = workgraph_directory(report.id) + "/"
+    places: Counter[tuple[str, str]] = Counter()
+    for output in report.outputs:
+        for file in connection.client.outputs(report.id, output):
+            root, _, rest = unquote(file.url or "").removeprefix("file://").partition(marker)
+            places[output, root + marker + rest.partition("/")[0]] += 1
+    lines = [
+        f"{output}: {count:,} files under {place}" for (output, place), count in places.items()
+    ]
+    hint = f"`tsworkers outputs {report.id[-8:]} --outdir FOLDER` copies them out."
+    return [*lines, hint] if lines else ["There are no output files."]

@@ -1,0 +1,142 @@
+"""Commands that steer a workgraph, its members and their feeders."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from tsworkers.cli import arguments as args
+from tsworkers.cli import terminal
+from tsworkers.cli.connection import STOPPED, change, connect
+from tsworkers.model.statuses import LIVE_INPUTS, LIVE_PARCELS, ParcelStatus
+
+if TYPE_CHECKING:
+    from tsworkers.client import Client
+    from tsworkers.model.reports import Changed
+
+app = args.group()
+feeder = args.group("Change the feeder of a workgraph's input.")
+requirements = args.group("Change what a step's future parcels ask for.")
+app.add_typer(feeder, name="feeder")
+app.add_typer(requirements, name="requirements")
+
+FedInput = Annotated[
+    str, typer.Argument(metavar="W/INPUT", help="A workgraph's input that has a feeder.")
+]
+
+
+def _plain(command: str, help_: str) -> None:
+    @app.command(command, help=help_)
+    def steer(workgraph: args.Workgraph) -> None:
+        change(lambda client: client.steer(workgraph, command))
+
+
+def _destructive(command: str, help_: str, effect: str) -> None:
+    @app.command(command, help=help_)
+    def steer(workgraph: args.Workgraph, yes: args.Yes = False) -> None:
+        def request(client: "Client") -> "Changed":
+            report = client.status(workgraph, unambiguous=True)
+            members = report.transformations
+            totals = {
+                "inputs": sum(m.inputs.get(status, 0) for m in members for status in LIVE_INPUTS),
+                "parcels": sum(
+                    m.parcels.get(status, 0) for m in members for status in LIVE_PARCELS
+                ),
+                "done": sum(m.parcels.get(ParcelStatus.DONE, 0) for m in members),
+            }
+            terminal.confirm(
+                f"{report.name} ({report.id[-8:]}) is {report.status}. {effect.format(**totals)}",
+                yes=yes,
+            )
+            return client.steer(report.id, command)
+
+        change(request)
+
+
+_plain("start", "Start a submitted workgraph.")
+_plain("drain", "Take in nothing more, and finish what is already in.")
+_destructive(
+    "halt",
+    "Stop now, keeping what has been made.",
+    "Halting stops {parcels:,} parcels and writes off {inputs:,} inputs.",
+)
+_destructive(
+    "cancel",
+    "Stop now, and remove everything that was made.",
+    "Cancelling stops {parcels:,} parcels and removes the outputs of {done:,}.",
+)
+_plain("reopen", "Return a Finalizing workgraph to Active.")
+_plain("approve", "Give the sign-off that ManualApproval waits for.")
+_plain("end-scout", "Judge the scout as it stands.")
+
+
+@app.command("extend-scout")
+def extend_scout(
+    workgraph: args.Workgraph,
+    sample: Annotated[
+        float | None, typer.Argument(min=0, help="In the feeder's own unit; default, double.")
+    ] = None,
+) -> None:
+    """Scout further, to a larger sample."""
+    size = int(sample) if sample and sample.is_integer() else sample
+    change(lambda client: client.extend_scout(workgraph, size))
+
+
+_destructive(
+    "archive",
+    "Tidy up a Completed workgraph now, keeping its outputs.",
+    "Archiving removes the intermediate files, logs and records of {done:,} parcels.",
+)
+
+
+@app.command()
+def pause(step: args.Step) -> None:
+    """Stop a step from feeding, packing and dispatching."""
+    names = args.member(step)
+    change(lambda client: client.pause(*names))
+
+
+@app.command()
+def resume(step: args.Step) -> None:
+    """Let a paused step go on."""
+    names = args.member(step)
+    change(lambda client: client.resume(*names))
+
+
+@app.command()
+def flush(step: args.Step, where: args.Where = None) -> int:
+    """Pack the inputs that a step's packer is holding back."""
+    names, conditions = args.member(step), args.assignments(where)
+    with connect() as connection:
+        if connection.stopped:
+            return terminal.failure(
+                f"{STOPPED} A flush is not stored, so ask again then.", "Refused", 1
+            )
+        changed = connection.client.flush(*names, conditions)
+    terminal.result(changed, changed.message)
+    return 0
+
+
+@feeder.command("set")
+def set_feeder(fed_input: FedInput, arguments: args.Assignments) -> None:
+    """Change some of its arguments."""
+    names, values = args.member(fed_input, "INPUT"), args.assignments(arguments)
+    change(lambda client: client.change_feeder(*names, "set", values))
+
+
+def _switch(verb: Literal["enable", "disable", "rewind"], help_: str) -> None:
+    @feeder.command(verb, help=help_)
+    def switch(fed_input: FedInput) -> None:
+        names = args.member(fed_input, "INPUT")
+        change(lambda client: client.change_feeder(*names, verb))
+
+
+_switch("enable", "Turn it on.")
+_switch("disable", "Turn it off.")
+_switch("rewind", "Clear its bookmark, to feed what it missed. Nothing is fed twice.")
+
+
+@requirements.command("set")
+def set_requirements(step: args.Step, values: args.Assignments) -> None:
+    """Set requirements, such as priority=5 or memory_mb=4000."""
+    names, changes = args.member(step), args.assignments(values)
+    change(lambda client: client.set_requirements(*names, changes))

@@ -1,0 +1,103 @@
+"""Reports as text."""
+
+import textwrap
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from tsworkers.cli.terminal import table
+from tsworkers.model import reports
+
+
+def moment(when: datetime) -> str:
+    return f"{when.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def counts(by_status: Mapping[Any, int]) -> str:
+    return ", ".join(f"{count:,} {status}" for status, count in by_status.items()) or "-"
+
+
+def headline(report: reports.WorkgraphSummary) -> str:
+    closing = f", {report.closing}ing" if report.closing and report.status == "Active" else ""
+    return f"{report.name} ({report.id[-8:]}) is {report.status}{closing}"
+
+
+def status(report: reports.WorkgraphReport) -> str:
+    members = report.transformations
+    rows = [
+        (
+            member.name,
+            member.status,
+            "on" if member.feeder.enabled else "off",
+            counts(member.inputs) + (f" ({member.delayed:,} delayed)" if member.delayed else ""),
+            counts(member.parcels),
+        )
+        for member in members
+    ]
+    lines = [
+        headline(report),
+        table(("STEP", "STATUS", "FEEDER", "INPUTS", "PARCELS"), rows),
+        *errors(report),
+    ]
+    return "\n".join(lines)
+
+
+def errors(report: reports.WorkgraphReport) -> list[str]:
+    owners = [(report.name, report.errors), *((m.name, m.errors) for m in report.transformations)]
+    return [
+        f"{name}: {error.role} is failing: {error.message}"
+        for name, found in owners
+        for error in found
+    ]
+
+
+def why(report: reports.Why) -> str:
+    person = " Nothing can move without a person." if report.needs_person else ""
+    lines = [f"Workgraph {report.id[-8:]} is {report.status}.{person}"]
+    for hold in report.holds:
+        lines.append(f"- {hold.member}: {hold.message}" if hold.member else f"- {hold.message}")
+        for cause in hold.causes:
+            lines.append(f"    {cause.count} x {cause.reason}")
+            example = [cause.lfn, cause.parcel_id and f"`tsworkers parcels logs {cause.parcel_id}`"]
+            if any(example):
+                lines.append(
+                    f"      for example: {', see '.join(str(part) for part in example if part)}"
+                )
+            if tail := "\n".join((cause.log_tail or "").splitlines()[-5:]):
+                lines.append(textwrap.indent(tail, "      | "))
+        lines += (f"    $ {command}" for command in hold.commands)
+    return "\n".join(lines)
+
+
+def parcel(detail: reports.ParcelDetail) -> str:
+    usage = detail.usage
+    facts = {
+        "step": detail.member,
+        "status": f"{detail.status} since {moment(detail.status_since)}",
+        "reason": detail.reason,
+        "recovers": detail.recovers_id,
+        "exit code": usage and usage.exit_code,
+        "used": usage and f"{usage.wall_seconds:.2f} s wall, {usage.cpu_seconds:.2f} s CPU",
+        "peak memory": usage and f"{usage.peak_memory_bytes / 2**20:.0f} MiB",
+        "folder": detail.url,
+    }
+    rows = [(name, value) for name, value in facts.items() if value is not None]
+    rows += [
+        ("input", f"{i.id} {i.status} {i.lfn or ''} {i.descriptor or ''}") for i in detail.inputs
+    ]
+    rows += [
+        *(("output", lfn) for lfn in detail.outputs),
+        *(("kept", name) for name in detail.kept),
+    ]
+    return table(("parcel", str(detail.id)), rows)
+
+
+def audit(report: reports.Audit) -> str:
+    verdict = "sound" if report.ok else "NOT sound"
+    lines = [f"Audited {report.inputs:,} inputs and {report.files:,} files: {verdict}."]
+    for finding in report.findings:
+        lines += [
+            f"- {finding.member}: {finding.message} [{finding.check}]",
+            *(f"    {o}" for o in finding.offenders),
+        ]
+    return "\n".join(lines)

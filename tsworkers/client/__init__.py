@@ -1,0 +1,5 @@
+"""The typed Python client of the HTTP API."""
+
+from tsworkers.client.client import Client
+
+__all__ = ["Client"]

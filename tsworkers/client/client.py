@@ -1,0 +1,210 @@
+"""One method for each route. `workgraph` is an id, a unique part of one, or the CWL id."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel
+
+from tsworkers.client.transport import Transport, route
+from tsworkers.model import reports, requests
+from tsworkers.model.definition import Bundle
+from tsworkers.model.identity import Json
+from tsworkers.model.jobs import Simulation
+from tsworkers.model.reports import Changed
+from tsworkers.model.requests import Selection
+from tsworkers.model.statuses import ParcelStatus
+
+Row = TypeVar("Row", bound=BaseModel)
+PAGE = 1000
+EVERY = Selection()
+
+
+class Client:
+    def __init__(self, server: str | None = None) -> None:
+        """`server` is a URL or `unix:PATH`; by default TSWORKERS_SERVER, or else local mode's."""
+        self._transport = Transport(server)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._transport.close()
+
+    # Author
+
+    def submit(
+        self,
+        document: str | Path | Bundle,
+        inputs: str | Path | None = None,
+        *,
+        start: bool = False,
+        backend: str | None = None,
+        slots: int | None = None,
+        simulation: Simulation | None = None,
+        resume: bool = False,
+    ) -> reports.Submitted:
+        from tsworkers.compiler.bundling import gather  # noqa: PLC0415  # only submitting needs YAML
+
+        if not isinstance(document, Bundle):
+            document = gather(Path(document), Path(inputs) if inputs else None)
+        submission = requests.Submission(
+            bundle=document,
+            start=start,
+            backend=backend,
+            slots=slots,
+            simulation=simulation or Simulation(),
+            resume=resume,
+        )
+        return reports.Submitted.model_validate(
+            self._transport.call("POST", route("workgraphs"), submission)
+        )
+
+    # Look
+
+    def workgraphs(self) -> Iterator[reports.WorkgraphSummary]:
+        """Newest first."""
+        return self._pages(reports.WorkgraphSummary, "GET", route("workgraphs"), cursor="before")
+
+    def status(self, workgraph: str, *, unambiguous: bool = False) -> reports.WorkgraphReport:
+        return self._get(
+            reports.WorkgraphReport, route("workgraphs", workgraph), unambiguous=unambiguous
+        )
+
+    def why(self, workgraph: str) -> reports.Why:
+        return self._get(reports.Why, route("workgraphs", workgraph, "why"))
+
+    def audit(self, workgraph: str) -> reports.Audit:
+        return self._get(reports.Audit, route("workgraphs", workgraph, "audit"))
+
+    def log(self, workgraph: str) -> Iterator[reports.LogEntry]:
+        return self._pages(reports.LogEntry, "GET", route("workgraphs", workgraph, "log"))
+
+    def actions(self, workgraph: str) -> list[reports.ActionReport]:
+        rows = self._transport.call("GET", route("workgraphs", workgraph, "actions"))
+        return list(map(reports.ActionReport.model_validate, rows))
+
+    def inputs(
+        self, workgraph: str, step: str, selection: Selection = EVERY
+    ) -> Iterator[reports.InputReport]:
+        return self._pages(
+            reports.InputReport, "POST", _step(workgraph, step, "inputs", "search"), selection
+        )
+
+    def parcels(
+        self, workgraph: str, step: str | None = None, status: ParcelStatus | None = None
+    ) -> Iterator[reports.ParcelReport]:
+        path = route("workgraphs", workgraph, "parcels")
+        return self._pages(reports.ParcelReport, "GET", path, step=step, status=status)
+
+    def parcel(self, parcel_id: int) -> reports.ParcelDetail:
+        return self._get(reports.ParcelDetail, route("parcels", parcel_id))
+
+    def parcel_file(self, parcel_id: int, name: str = "job.log") -> Iterator[bytes]:
+        return self._download(route("parcels", parcel_id, "files", name))
+
+    def outputs(self, workgraph: str, output: str) -> Iterator[reports.FileReport]:
+        return self._pages(
+            reports.FileReport, "GET", route("workgraphs", workgraph, "outputs", output)
+        )
+
+    def file_content(self, file_id: int) -> Iterator[bytes]:
+        return self._download(route("files", file_id, "content"))
+
+    # Steer
+
+    def steer(self, workgraph: str, command: requests.WorkgraphCommand | str) -> Changed:
+        """start, drain, halt, cancel, reopen, approve, end-scout or archive."""
+        return self._change(route("workgraphs", workgraph, command))
+
+    def extend_scout(self, workgraph: str, sample: float | None = None) -> Changed:
+        return self._change(route("workgraphs", workgraph, "extend-scout"), {"sample": sample})
+
+    def pause(self, workgraph: str, step: str) -> Changed:
+        return self._change(_step(workgraph, step, "pause"))
+
+    def resume(self, workgraph: str, step: str) -> Changed:
+        return self._change(_step(workgraph, step, "resume"))
+
+    def flush(self, workgraph: str, step: str, where: Json | None = None) -> Changed:
+        return self._change(_step(workgraph, step, "flush"), {"where": where or {}})
+
+    def change_feeder(
+        self,
+        workgraph: str,
+        workgraph_input: str,
+        change: Literal["set", "enable", "disable", "rewind"],
+        args: Json | None = None,
+    ) -> Changed:
+        path = route("workgraphs", workgraph, "feeders", workgraph_input)
+        return self._change(path, {"change": change, "args": args or {}})
+
+    def set_requirements(self, workgraph: str, step: str, changes: Json) -> Changed:
+        return self._change(_step(workgraph, step, "requirements"), changes, method="PATCH")
+
+    # Mend
+
+    def add_inputs(self, workgraph: str, step: str, inputs: Sequence[requests.NewInput]) -> Changed:
+        return self._change(_step(workgraph, step, "inputs"), {"inputs": inputs})
+
+    def reset_inputs(self, workgraph: str, step: str, selection: Selection = EVERY) -> Changed:
+        return self._change(_step(workgraph, step, "inputs", "reset"), selection)
+
+    def write_off_inputs(
+        self, workgraph: str, step: str, selection: Selection = EVERY, *, dry_run: bool = False
+    ) -> Changed:
+        return self._change(
+            _step(workgraph, step, "inputs", "write-off"), selection, dry_run=dry_run
+        )
+
+    def cancel_parcel(self, parcel_id: int) -> Changed:
+        return self._change(route("parcels", parcel_id, "cancel"))
+
+    def fail_parcel(self, parcel_id: int) -> Changed:
+        return self._change(route("parcels", parcel_id, "fail"))
+
+    def mend_action(
+        self,
+        workgraph: str,
+        verb: Literal["force", "rerun"],
+        step: str | None = None,
+        action: str | None = None,
+    ) -> Changed:
+        return self._change(
+            route("workgraphs", workgraph, "actions", verb), {"member": step, "action": action}
+        )
+
+    def recover(self) -> Changed:
+        return self._change(route("recover"))
+
+    def _get(self, model: type[Row], path: str, **query: Any) -> Row:
+        return model.model_validate(self._transport.call("GET", path, **query))
+
+    def _change(
+        self, path: str, body: object = None, method: str = "POST", **query: Any
+    ) -> Changed:
+        return Changed.model_validate(self._transport.call(method, path, body, **query))
+
+    def _pages(
+        self,
+        model: type[Row],
+        method: str,
+        path: str,
+        body: object = None,
+        cursor: str = "after",
+        **query: Any,
+    ) -> Iterator[Row]:
+        while True:
+            rows = self._transport.call(method, path, body, limit=PAGE, **query)
+            yield from map(model.model_validate, rows)
+            if len(rows) < PAGE:
+                return
+            query[cursor] = rows[-1]["id"]
+
+    def _download(self, path: str) -> Iterator[bytes]:
+        with self._transport.stream("GET", path) as response:
+            yield from response.iter_bytes()
+
+
+def _step(workgraph: str, step: str, *rest: str) -> str:
+    return route("workgraphs", workgraph, "steps", step, *rest)

@@ -1,0 +1,1 @@
+"""Local mode: the whole cluster on one machine, private to its user."""

@@ -1,0 +1,51 @@
+"""The Celery configuration: queues, routes and beat's sweeps."""
+
+from celery import Celery
+
+from tsworkers.model.statuses import JOBS_QUEUE, Role
+from tsworkers.settings import Settings
+
+JOBS = "jobs"
+
+
+def create_celery(settings: Settings) -> Celery:
+    queues = {role.value: role.queue for role in Role} | {
+        "flush": Role.PACK.queue,
+        JOBS: JOBS_QUEUE,
+    }
+    # The jobs sweep must not wait behind jobs that last for days.
+    sweep_queues = queues | {JOBS: Role.DISPATCH.queue}
+    app = Celery("tsworkers", broker=settings.broker_url.get_secret_value(), set_as_current=False)
+    app.conf.update(
+        accept_content=["json"],
+        task_ignore_result=True,
+        task_routes={f"tsworkers.{name}": {"queue": queue} for name, queue in queues.items()},
+        task_default_queue=Role.STEER.queue,
+        # A wake-up that cannot be sent is sent by a later sweep, so nobody waits on the broker.
+        task_publish_retry=False,
+        broker_transport_options={
+            "max_retries": 0,
+            "socket_timeout": 10,
+            "socket_connect_timeout": 4,
+        },
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        worker_prefetch_multiplier=1,
+        worker_enable_prefetch_count_reduction=False,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+        beat_scheduler="celery.beat:Scheduler",
+        beat_schedule={
+            f"sweep {name}": {
+                "task": "tsworkers.sweep",
+                "args": [name],
+                "schedule": sweep.interval_seconds,
+                "options": {
+                    "queue": sweep_queues[name],
+                    "expires": max(sweep.interval_seconds, settings.resend_seconds),
+                },
+            }
+            for name, sweep in settings.sweeps
+            if sweep.enabled
+        },
+    )
+    return app
