@@ -19,7 +19,7 @@ class Waker(Protocol):
     def flush(self, transformation_id: int, where: Json | None = None) -> None:
         """Ask for a pack with `flush=True`. Raises Unavailable if it could not be sent."""
 
-    def wake_job_slots(self, count: int) -> None: ...
+    def wake_slots(self, queue: str, count: int) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +36,9 @@ class Backend(Protocol):
     enforces_slots: bool
     # How long after a reservation a dead dispatcher's submission might still arrive.
     submit_deadline_seconds: float
+
+    # About how many parcels it may have in flight, over all transformations.
+    max_in_flight: int | None
 
     def capacity(self) -> int | None:
         """How many jobs can run at once, or None for any number."""

@@ -7,7 +7,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tsworkers.api import looking, steering
+from tsworkers import web
+from tsworkers.api import dashboard, files, jobs, looking, steering
 from tsworkers.engine.work import Runtime
 from tsworkers.model import limits
 from tsworkers.model.errors import (
@@ -34,8 +35,9 @@ def create_app(runtime: Runtime) -> FastAPI:
     )
     app.state.runtime = runtime
     app.add_middleware(_SizeLimit)
-    for router in (looking.router, steering.router):
+    for router in (dashboard.router, files.router, jobs.router, looking.router, steering.router):
         app.include_router(router, prefix="/v1")
+    web.mount(app)
     return app
 
 

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 
+from tsworkers.backends.data import Data
 from tsworkers.backends.simulated import Simulated
 from tsworkers.backends.workers import Workers
 from tsworkers.db.session import Session
 from tsworkers.model.entities import Member
 from tsworkers.ports import Backend, Waker
+from tsworkers.settings import Settings
 
-BACKENDS: dict[str, Callable[[Session, Waker, Member], Backend]] = {
+BACKENDS: dict[str, Callable[[Session, Waker, Member, Settings], Backend]] = {
     "workers": Workers,
     "simulated": Simulated,
+    "data": Data,
 }

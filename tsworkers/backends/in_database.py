@@ -8,6 +8,7 @@ from tsworkers.db.session import Record, Session
 from tsworkers.model.entities import Member
 from tsworkers.model.jobs import Ending, Outcome
 from tsworkers.ports import Ended, Waker
+from tsworkers.settings import Settings
 
 CANCELLED = Outcome(ending=Ending.CANCELLED, reason="cancelled")
 
@@ -16,8 +17,10 @@ class InDatabase:
     table: ClassVar[job_tables.JobTable]
     # Jobs are enqueued on the connection that holds the mutex, so absence is certain at once.
     submit_deadline_seconds = 0.0
+    max_in_flight: int | None = None
 
-    def __init__(self, db: Session, waker: Waker, member: Member) -> None:
+    def __init__(self, db: Session, waker: Waker, member: Member, settings: Settings) -> None:
+        self._settings = settings
         self._db = db
         self._waker = waker
         self._member = member

@@ -34,13 +34,18 @@ class Slot:
     """Claims and runs jobs in turn. A thread renews the lease and reports what has ended."""
 
     def __init__(
-        self, settings: Settings, database: Database, node: Node, report: Callable[[int], None]
+        self,
+        settings: Settings,
+        database: Database,
+        node: Node,
+        queue: str,
+        report: Callable[[int], None],
     ) -> None:
         self._database = database
         self._report = report
         self._lease = settings.workers.lease_seconds
         self._name = slot_name(os.getpid()) or ""
-        self._claim = (node.name, self._name, node.cores, node.memory_mb, self._lease)
+        self._claim = (queue, node.name, self._name, node.cores, node.memory_mb, self._lease)
         self._runner = Runner(
             Storage(settings),
             node.scratch(settings) / self._name,
@@ -52,18 +57,19 @@ class Slot:
         self._reported_at = 0.0
         self._reporting = Lock()
 
-    def work(self, seconds: float) -> bool:
-        """Run jobs for about this long. Returns whether more may be waiting."""
-        until = time.monotonic() + seconds
+    def work(self, seconds: float) -> tuple[int, bool]:
+        """Run jobs for about this long. Returns how many, and whether more may be waiting."""
+        ran, until = 0, time.monotonic() + seconds
         done = Event()
         tender = Thread(target=self._tend, args=(done,), daemon=True)
         tender.start()
         try:
             while job := self._claim_next():
                 self._run(job)
+                ran += 1
                 if time.monotonic() > until:
-                    return True
-            return False
+                    return ran, True
+            return ran, False
         finally:
             done.set()
             tender.join()

@@ -6,7 +6,7 @@ from tsworkers.backends.in_database import CANCELLED, InDatabase, as_ended
 from tsworkers.db import worker_jobs, workers
 from tsworkers.db.session import Session
 from tsworkers.model.jobs import Ending, Job, Outcome
-from tsworkers.model.statuses import JOBS_QUEUE
+from tsworkers.model.statuses import JOBS_QUEUE, SLOT_QUEUES
 from tsworkers.ports import Ended, Waker
 
 # CWL's defaults for coresMin and ramMin.
@@ -16,11 +16,12 @@ LOST = Outcome(ending=Ending.LOST, reason="its worker died or fell silent")
 
 class Workers(InDatabase):
     table = "worker_jobs"
+    queue = JOBS_QUEUE
     enforces_slots = True
 
     def capacity(self) -> int:
         # With no worker in sight, one job waits in the queue for the first to come.
-        return workers.slots_by_queue(self._db).get(JOBS_QUEUE, 1)
+        return workers.slots_by_queue(self._db).get(self.queue, 1)
 
     def submit(self, jobs: Sequence[Job]) -> None:
         workgraph = self._member.workgraph
@@ -29,6 +30,7 @@ class Workers(InDatabase):
                 "token": job.token,
                 "parcel_id": job.parcel_id,
                 "transformation_id": job.transformation_id,
+                "queue": self.queue,
                 "workgraph_key": workgraph.key,
                 "slots": workgraph.slots,
                 "priority": job.requirements.priority,
@@ -39,7 +41,7 @@ class Workers(InDatabase):
             for job in jobs
         ]
         worker_jobs.enqueue(self._db, rows)
-        self._waker.wake_job_slots(min(len(jobs), self.capacity()))
+        self._waker.wake_slots(self.queue, min(len(jobs), self.capacity()))
 
     def cancel(self, tokens: Collection[str]) -> None:
         worker_jobs.cancel(self._db, tokens, CANCELLED)
@@ -53,6 +55,7 @@ class Workers(InDatabase):
 
 def tend(db: Session, waker: Waker, lease_seconds: float) -> list[int]:
     """The jobs sweep: wake idle slots, and reap lost jobs. Returns those jobs' transformations."""
-    if queued := worker_jobs.count_queued(db, workers.slots_by_queue(db).get(JOBS_QUEUE, 0)):
-        waker.wake_job_slots(queued)
+    for queue, slots in workers.slots_by_queue(db).items():
+        if queue in SLOT_QUEUES:
+            waker.wake_slots(queue, worker_jobs.count_queued(db, queue, slots))
     return worker_jobs.reap(db, lease_seconds, LOST)

@@ -68,7 +68,7 @@ def submit_document(
     runs_here = connection.home and options["backend"] != "simulated"
     scripted = any(b"InlineJavascriptRequirement" in file for file in bundle.files.values())
     if runs_here and scripted and not (shutil.which("node") or shutil.which("nodejs")):
-        programs.fetch("nodejs", terminal.say)
+        programs.fetch("nodejs", ["nodejs"], terminal.say)
     behaviour = Simulation(
         duration_seconds=simulation[0], failure_rate=simulation[1], partial_rate=simulation[2]
     )

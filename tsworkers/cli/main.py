@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from tsworkers.cli import author, install, look, machine, mend, steer, terminal
+from tsworkers.cli import author, files, install, job, look, machine, mend, steer, terminal
 
 app = typer.Typer(
     help="Run CWL workgraphs over millions of files, each processed exactly once.",
@@ -22,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     no_args_is_help=True,
 )
-for _module in (machine, author, look, steer, mend, install):
+for _module in (machine, author, job, files, look, steer, mend, install):
     app.add_typer(_module.app)
 
 

@@ -51,22 +51,25 @@ def ended(db: Session, member_id: int, after: int, limit: int) -> Sequence[Recor
     )
 
 
-def count_queued(db: Session, slots: int) -> int:
+def count_queued(db: Session, queue: str, slots: int) -> int:
     """How many queued jobs there are idle slots for."""
     count: int = db.value(
         """
         SELECT count(*) FROM (
-            SELECT FROM worker_jobs WHERE state = 'queued' ORDER BY priority DESC, queued_at
-            LIMIT greatest(%(slots)s - (SELECT count(*) FROM worker_jobs WHERE state = 'running'), 0)
+            SELECT FROM worker_jobs WHERE state = 'queued' AND queue = %(queue)s
+            ORDER BY priority DESC, queued_at
+            LIMIT greatest(0, %(slots)s - (
+                SELECT count(*) FROM worker_jobs WHERE state = 'running' AND queue = %(queue)s))
         ) waiting
         """,
+        queue=queue,
         slots=slots,
     )
     return count
 
 
 def claim(
-    db: Session, worker: str, slot: str, cores: int, memory_mb: int, lease: float
+    db: Session, queue: str, worker: str, slot: str, cores: int, memory_mb: int, lease: float
 ) -> str | None:
     """Take the first job that its workgraph has a slot for, if this worker has room for it now.
 
@@ -79,14 +82,14 @@ def claim(
         SELECT pg_advisory_xact_lock({CLAIM}, 0);
         WITH running AS MATERIALIZED (
             SELECT worker, workgraph_key, slots, cores, memory_mb
-            FROM worker_jobs WHERE state = 'running'
+            FROM worker_jobs WHERE state = 'running' AND queue = %(queue)s
         ), first AS (
             SELECT token, cores, memory_mb FROM worker_jobs j
-            WHERE state = 'queued'
+            WHERE state = 'queued' AND queue = %(queue)s
               AND workgraph_key <> ALL(ARRAY(
                   SELECT workgraph_key FROM running GROUP BY 1 HAVING count(*) >= min(slots)))
               AND (cores <= %(cores)s AND memory_mb <= %(memory)s OR NOT EXISTS (
-                  SELECT FROM workers w WHERE {ALIVE} AND 'jobs' = ANY(queues)
+                  SELECT FROM workers w WHERE {ALIVE} AND %(queue)s = ANY(queues)
                       AND w.cores >= j.cores AND w.memory_mb >= j.memory_mb))
             ORDER BY priority DESC, queued_at, parcel_id LIMIT 1 FOR UPDATE SKIP LOCKED
         )
@@ -99,6 +102,7 @@ def claim(
                            AND used.memory_mb + first.memory_mb <= %(memory)s)
         RETURNING job::text
         """,
+        queue=queue,
         worker=worker,
         slot=slot,
         cores=cores,

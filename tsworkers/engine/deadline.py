@@ -19,8 +19,8 @@ def deadline(seconds: float, who: object, error: type[TsworkersError]) -> Iterat
         raise _Overdue
 
     previous = signal.signal(signal.SIGALRM, interrupt)
+    outer, _ = signal.setitimer(signal.ITIMER_REAL, seconds, 1)
     try:
-        signal.setitimer(signal.ITIMER_REAL, seconds, 1)
         try:
             yield
         finally:
@@ -29,3 +29,4 @@ def deadline(seconds: float, who: object, error: type[TsworkersError]) -> Iterat
         raise error(f"{who} did not answer within the deadline of {seconds:g} s") from None
     finally:
         signal.signal(signal.SIGALRM, previous)
+        signal.setitimer(signal.ITIMER_REAL, outer)

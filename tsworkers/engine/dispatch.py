@@ -26,8 +26,6 @@ def dispatch(work: Work, member_id: int) -> Again:
     backend = work.backend(member)
     again = recover(work, member, backend)
     while member.runs and member.parcels.count(ParcelStatus.UNASSIGNED, ParcelStatus.RESERVED):
-        if work.out_of_time:
-            return AT_ONCE
         with deadline(work.settings.deadline_seconds, "the backend", Unavailable):
             capacity = backend.capacity()
         with work.batch(member.workgraph.key) as batch:
@@ -41,6 +39,8 @@ def dispatch(work: Work, member_id: int) -> Again:
         if len(jobs) in (0, room) and room < work.settings.batch_size:
             # Each completion wakes us; this is for room that appears otherwise, as on a new worker.
             return soonest(again, work.settings.poll_seconds)
+        if work.out_of_time:
+            return AT_ONCE
     return again
 
 

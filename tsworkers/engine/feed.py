@@ -33,7 +33,7 @@ def feed(work: Work, member_id: int) -> Again:
             work.runtime.waker.flush(member.id)
         if chunk.exhausted:
             return None
-        if chunk.at_bookmark and not chunk.last and work.out_of_time:
+        if chunk.at_bookmark and state != member.feeder.state and work.out_of_time:
             return AT_ONCE
     if member.definition.counts and state != member.feeder.state:
         return AT_ONCE

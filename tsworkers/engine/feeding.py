@@ -51,7 +51,7 @@ def chunks(
 
 def _next_chunk(work: Work, proposals: Iterator[object], state: Json) -> Chunk:
     chunk = Chunk(state)
-    full, due = work.settings.batch_size, time.monotonic() + work.settings.slice_seconds
+    full, overdue = work.settings.batch_size, time.monotonic() + work.settings.deadline_seconds / 10
     for proposal in proposals:
         chunk.at_bookmark = isinstance(proposal, SetFeederState)
         match proposal:
@@ -67,8 +67,9 @@ def _next_chunk(work: Work, proposals: Iterator[object], state: Json) -> Chunk:
             case _:
                 raise Nonsense(f"yielded {proposal!r:.80}, which is not a feeder's proposal")
         # A slice can end only at a bookmark, so a chunk stretches to reach one.
-        stretch = 1 if chunk.at_bookmark else 2
-        if len(chunk.rows) >= stretch * full or time.monotonic() > due + stretch - 1:
+        if chunk.at_bookmark and (len(chunk.rows) >= full or work.out_of_time):
+            return chunk
+        if len(chunk.rows) >= 2 * full or time.monotonic() > overdue:
             return chunk
     chunk.last = True
     return chunk

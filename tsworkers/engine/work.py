@@ -27,7 +27,7 @@ class Runtime:
     database: Database
     storage: Storage
     waker: Waker
-    backends: Mapping[str, Callable[[Session, Waker, Member], Backend]]
+    backends: Mapping[str, Callable[[Session, Waker, Member, Settings], Backend]]
 
 
 @dataclass
@@ -84,7 +84,9 @@ class Work:
         return time.monotonic() > self._slice_ends
 
     def backend(self, member: Member) -> Backend:
-        return self.runtime.backends[member.workgraph.backend](self.db, self.runtime.waker, member)
+        return self.runtime.backends[member.workgraph.backend](
+            self.db, self.runtime.waker, member, self.settings
+        )
 
     @contextmanager
     def batch(

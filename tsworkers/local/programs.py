@@ -10,17 +10,14 @@ from tsworkers.home import program_cache
 from tsworkers.model.errors import BadRequest, Unavailable
 
 # A home's database opens only with the major version that made it.
-_PACKAGES = {
-    "servers-17": ["postgresql 17.*", "valkey-server"],
-    "nodejs": ["nodejs"],
-}
+_SERVER_PACKAGES = ["postgresql 17.*", "valkey-server"]
 _SERVERS = ("initdb", "postgres", "valkey-server")
 
 
 def servers(configured: Path | None, say: Callable[[str], None]) -> Path:
     """The directory that holds PostgreSQL's and Valkey's programs."""
     if configured is None:
-        return fetch("servers-17", say)
+        return fetch("servers-17", _SERVER_PACKAGES, say)
     for directory in (configured, configured / "bin"):
         if all((directory / name).exists() for name in _SERVERS):
             return directory.absolute()
@@ -29,7 +26,8 @@ def servers(configured: Path | None, say: Callable[[str], None]) -> Path:
     )
 
 
-def fetch(name: str, say: Callable[[str], None]) -> Path:
+def fetch(name: str, packages: list[str], say: Callable[[str], None]) -> Path:
+    """The `bin` directory of an environment that holds these packages."""
     prefix = program_cache() / name
     ready = prefix / ".ready"
     if ready.exists():
@@ -41,12 +39,12 @@ def fetch(name: str, say: Callable[[str], None]) -> Path:
         with (prefix / ".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not ready.exists():
-                say(f"Fetching {', '.join(_PACKAGES[name])} from conda-forge into {prefix}, once.")
-                asyncio.run(_install(_PACKAGES[name], prefix))
+                say(f"Fetching {', '.join(packages)} from conda-forge into {prefix}, once.")
+                asyncio.run(_install(packages, prefix))
                 ready.touch()
     except Exception as error:  # rattler's errors share no base class
         raise Unavailable(
-            f"Cannot fetch {', '.join(_PACKAGES[name])} from conda-forge: {error}. On an offline "
+            f"Cannot fetch {', '.join(packages)} from conda-forge: {error}. On an offline "
             "machine, set TSWORKERS_PROGRAMS to a directory that holds these programs."
         ) from error
     finally:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from tsworkers.home import Home
-from tsworkers.model.statuses import JOBS_QUEUE, QUEUES
+from tsworkers.model.statuses import JOBS_QUEUE, ROLE_QUEUES, TRANSFERS_QUEUE
 
 _PR_SET_PDEATHSIG = 1
 # More than one, so that a plugin that hangs leaves room for everyone else.
@@ -141,10 +141,9 @@ def api(home: Home, *, warm: bool) -> Service:
 
 
 def workers(home: Home, slots: int) -> list[Service]:
-    control = [queue for queue in QUEUES if queue != JOBS_QUEUE]
     return [
         _worker(home, "jobs", [JOBS_QUEUE], slots),
-        _worker(home, "control", control, CONTROL_CONCURRENCY),
+        _worker(home, "control", [*ROLE_QUEUES, TRANSFERS_QUEUE], CONTROL_CONCURRENCY),
         _ours(home, "beat", "beat"),
     ]
 

@@ -51,6 +51,10 @@ class ActionLists(Strict):
 class Requirements(Strict):
     """What a transformation's future parcels ask of a backend."""
 
+    backend: str | None = Field(None, description="Default: the workgraph's.")
+    partition: str | None = None
+    account: str | None = None
+    qos: str | None = None
     priority: int = Field(0, ge=-1000, le=1000, description="Higher runs first.")
     output_storage: str | None = None
     max_in_flight: PositiveInt | None = Field(None, description="Parcels handed over at once.")

@@ -27,6 +27,9 @@ class Job(BaseModel):
     process: str
     driving_input: str | None
     inputs: list[JobInput]
+    # A join's other inputs, by parameter, in the driving input's order.
+    partners: dict[str, list[JobInput]] = {}
+    # A File or Directory on a storage element has `replicas`, as above, instead of a location.
     constants: dict[str, Any]
     outputs: list[str]
     sandbox: list[str]
@@ -86,6 +89,8 @@ class StatusReport(
 class Outcome(BaseModel):
     ending: Ending
     reason: str = ""
+    # The request that a failed job outgrew, which its retry doubles.
+    exceeded: Literal["memory", "time"] | None = None
     usage: Usage = Usage()
     outputs: list[OutputFile] = []
     # The log and the sandbox files, within the job's directory.

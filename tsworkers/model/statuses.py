@@ -69,8 +69,11 @@ class Role(StrEnum):
         return "lifecycle" if self in (Role.ACT, Role.STEER) else self.value
 
 
-JOBS_QUEUE = "jobs"
-QUEUES = (*dict.fromkeys(role.queue for role in Role), JOBS_QUEUE)
+JOBS_QUEUE, TRANSFERS_QUEUE = "jobs", "transfers"
+# On these, each of a worker's processes is a slot that runs one parcel at a time.
+SLOT_QUEUES = (JOBS_QUEUE, TRANSFERS_QUEUE)
+ROLE_QUEUES = tuple(dict.fromkeys(role.queue for role in Role))
+QUEUES = (*ROLE_QUEUES, *SLOT_QUEUES)
 
 
 class ActionList(StrEnum):

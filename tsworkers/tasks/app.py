@@ -12,10 +12,10 @@ from tsworkers.engine.serve import serve
 from tsworkers.engine.work import Work
 from tsworkers.model.errors import TsworkersError
 from tsworkers.model.identity import Json
-from tsworkers.model.statuses import Role
+from tsworkers.model.statuses import JOBS_QUEUE, SLOT_QUEUES, Role
 from tsworkers.operations import steering
 from tsworkers.settings import load_settings
-from tsworkers.tasks.configuration import JOBS, create_celery
+from tsworkers.tasks.configuration import create_celery
 from tsworkers.tasks.waker import CeleryWaker, create_runtime
 
 if TYPE_CHECKING:
@@ -33,17 +33,17 @@ _ROLE_TASK: dict[str, Any] = {
 }
 FLUSH_RETRIES = 8
 # A slot hands control back to Celery this often, which is when a shutdown can take effect.
-JOBS_SLICE_SECONDS = 5
+SLOT_SLICE_SECONDS = 5
 
 
-def _define(role: Role) -> None:
+def _define_role_task(role: Role) -> None:
     @app.task(name=f"tsworkers.{role}", **_ROLE_TASK)
     def task(subject: int, wanted: bool = False) -> str:
         return serve(runtime, role, subject, wanted=wanted)
 
 
 for _role in set(Role) - {Role.PACK}:
-    _define(_role)
+    _define_role_task(_role)
 
 
 @app.task(name="tsworkers.pack", bind=True, max_retries=FLUSH_RETRIES, **_ROLE_TASK)
@@ -69,7 +69,7 @@ def flush(member: str, where: Json | None = None) -> str:
 
 @app.task(name="tsworkers.sweep", **_ROLE_TASK)
 def sweep(name: str) -> str:
-    if name != JOBS:
+    if name != JOBS_QUEUE:
         return f"woke {recover.sweep(runtime, Role(name))}"
     with runtime.database.session() as db:
         bereaved = workers.tend(db, waker, settings.workers.lease_seconds)
@@ -78,16 +78,22 @@ def sweep(name: str) -> str:
     return f"reaped {len(bereaved)} jobs"
 
 
-@app.task(name="tsworkers.jobs", bind=True, throws=(TsworkersError,))
-def jobs(self: "Task[Any, Any]") -> None:
-    """Acknowledged on arrival and given no time limit, so no broker timeout can matter."""
-    if _slot(self.request.hostname).work(JOBS_SLICE_SECONDS):
-        waker.wake_job_slots(1)
+def _define_slot_task(queue: str) -> None:
+    @app.task(name=f"tsworkers.{queue}", bind=True, throws=(TsworkersError,))
+    def task(self: "Task[Any, Any]") -> str:
+        """Acknowledged on arrival and given no time limit, so no broker timeout can matter."""
+        ran, more = _slot(self.request.hostname, queue).work(SLOT_SLICE_SECONDS)
+        waker.wake_slots(queue, int(more))
+        return f"ran {ran} parcels"
+
+
+for _queue in SLOT_QUEUES:
+    _define_slot_task(_queue)
 
 
 @cache
-def _slot(worker_name: str) -> "Slot":
+def _slot(worker_name: str, queue: str) -> "Slot":
     from tsworkers.backends.slot import Slot  # noqa: PLC0415  # only job workers load cwltool
 
     node = Node(worker_name, app.conf.worker_concurrency)
-    return Slot(settings, runtime.database, node, waker.report_ended_jobs)
+    return Slot(settings, runtime.database, node, queue, waker.report_ended_jobs)

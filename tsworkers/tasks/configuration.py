@@ -2,19 +2,15 @@
 
 from celery import Celery
 
-from tsworkers.model.statuses import JOBS_QUEUE, Role
+from tsworkers.model.statuses import JOBS_QUEUE, SLOT_QUEUES, Role
 from tsworkers.settings import Settings
-
-JOBS = "jobs"
 
 
 def create_celery(settings: Settings) -> Celery:
-    queues = {role.value: role.queue for role in Role} | {
-        "flush": Role.PACK.queue,
-        JOBS: JOBS_QUEUE,
-    }
+    queues = {role.value: role.queue for role in Role} | {"flush": Role.PACK.queue}
+    queues |= {queue: queue for queue in SLOT_QUEUES}
     # The jobs sweep must not wait behind jobs that last for days.
-    sweep_queues = queues | {JOBS: Role.DISPATCH.queue}
+    sweep_queues = queues | {JOBS_QUEUE: Role.DISPATCH.queue}
     app = Celery("tsworkers", broker=settings.broker_url.get_secret_value(), set_as_current=False)
     app.conf.update(
         accept_content=["json"],

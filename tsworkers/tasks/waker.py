@@ -13,7 +13,7 @@ from tsworkers.model.identity import Json
 from tsworkers.model.statuses import Role
 from tsworkers.settings import Settings
 from tsworkers.storage import Storage
-from tsworkers.tasks.configuration import JOBS, create_celery
+from tsworkers.tasks.configuration import create_celery
 
 logger = logging.getLogger(__name__)
 
@@ -30,9 +30,9 @@ class CeleryWaker:
         """A job's worker may write only to its own table, so its message carries the wake-up."""
         self._try(Role.COMPLETE.value, [transformation_id], {"wanted": True})
 
-    def wake_job_slots(self, count: int) -> None:
+    def wake_slots(self, queue: str, count: int) -> None:
         for _ in range(count):
-            self._try(JOBS, [])
+            self._try(queue, [])
 
     def flush(self, transformation_id: int, where: Json | None = None) -> None:
         self._send(

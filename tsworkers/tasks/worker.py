@@ -12,7 +12,7 @@ from tsworkers.backends.node import Node, bury_dead_slots
 from tsworkers.db import migrations, workers
 from tsworkers.engine.recover import restart
 from tsworkers.model.errors import Unavailable
-from tsworkers.model.statuses import JOBS_QUEUE
+from tsworkers.model.statuses import JOBS_QUEUE, SLOT_QUEUES
 from tsworkers.tasks.app import app, runtime, settings, waker
 
 logger = logging.getLogger(__name__)
@@ -75,6 +75,6 @@ def run_worker(
 def _announce(node: Node, queues: Sequence[str]) -> None:
     with runtime.database.session() as db:
         workers.announce(db, node.name, list(queues), node.slots, node.cores, node.memory_mb)
-        bereaved = bury_dead_slots(db, settings, node) if JOBS_QUEUE in queues else set()
+        bereaved = bury_dead_slots(db, settings, node) if set(SLOT_QUEUES) & set(queues) else set()
     for transformation_id in bereaved:
         waker.report_ended_jobs(transformation_id)

@@ -19,6 +19,8 @@ from ruamel.yaml.error import YAMLError
 from tsworkers.home import Home, program_cache
 from tsworkers.model.errors import BadRequest, explain
 from tsworkers.model.hints import Defaults, Strict
+from tsworkers.settings.batch import HTCondor, Slurm
+from tsworkers.settings.server import Service
 
 # Local mode's name for this machine's whole file system, from which files are only ever read.
 HOST = "host"
@@ -72,6 +74,10 @@ class Settings(BaseSettings):
     output_storage: str = "data"
     backend: str = "workers"
     workers: Workers = Field(default_factory=Workers)
+
+    slurm: Slurm = Slurm()
+    htcondor: HTCondor = HTCondor()
+    service: Service = Service()
 
     defaults: Defaults = Defaults()
     types: dict[str, Defaults] = {}

@@ -1,0 +1,117 @@
+import json
+import os
+import shutil
+import sys
+
+import pytest
+
+from tests.support.homes import SITE, LocalHome
+from tests.support.servers import Postgres, short_directory
+from tests.support.world import Api, World
+from tsworkers.cli import main
+from tsworkers.db import moves
+
+pytest_plugins = ["tests.support.edge_coverage"]
+sys.path.append(str(SITE))
+# The developer's own installation must be neither read nor touched.
+for _name in [
+    name for name in os.environ if name.startswith("TSWORKERS_") and name != "TSWORKERS_PROGRAMS"
+]:
+    del os.environ[_name]
+
+
+@pytest.fixture(autouse=True)
+def _own_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("TSWORKERS_HOME", str(tmp_path / "unused-home"))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with short_directory() as directory:
+        server = Postgres(directory)
+        yield server
+        server.stop()
+
+
+@pytest.fixture(scope="session")
+def api():
+    with short_directory() as directory:
+        server = Api(directory)
+        yield server
+        server.stop()
+
+
+@pytest.fixture
+def world(api, postgres, tmp_path, monkeypatch, request):
+    edges = _record_edges(monkeypatch)
+    with postgres.database() as url:
+        world = World(api, url, tmp_path)
+        yield world
+        logged = "SELECT DISTINCT transformation_id IS NULL, old_status, new_status FROM log"
+        for of_workgraph, old, new in world.sql(f"{logged} WHERE new_status IS NOT NULL"):
+            edges.add(f"{'workgraph' if of_workgraph else 'transformation'} {old or '*'}>{new}")
+        request.node.user_properties.append(("edges", sorted(edges)))
+        world.close()
+
+
+def _record_edges(monkeypatch):
+    """Collects the edges along which some input or parcel really moved."""
+    edges = set()
+    move, insert = moves.move_rows_if, moves.insert_rows
+
+    def noting(table, old, new, moved):
+        edges.update([f"{table[:-1]} {old}>{new}"] if moved else [])
+        return moved
+
+    monkeypatch.setattr(
+        moves,
+        "move_rows_if",
+        lambda db, t, old, new, rows: noting(t, old, new, move(db, t, old, new, rows)),
+    )
+    monkeypatch.setattr(
+        moves,
+        "insert_rows",
+        lambda db, t, id_, new, rows: noting(t, "*", new, insert(db, t, id_, new, rows)),
+    )
+    return edges
+
+
+@pytest.fixture
+def scripts():
+    """What the `Scripted` plugins do, by the value of their `script` argument."""
+    import scripted_plugins  # noqa: PLC0415
+
+    yield scripted_plugins.SCRIPTS
+    scripted_plugins.SCRIPTS.clear()
+    scripted_plugins.SCRIPTS.update(scripted_plugins.BUILT_IN)
+
+
+@pytest.fixture
+def cli(capsys, api, monkeypatch):
+    """Runs the command in this process, against the world's API. Returns stdout and stderr."""
+    monkeypatch.setenv("TSWORKERS_SERVER", api.address)
+
+    def run(*words, status=0):
+        with pytest.raises(SystemExit) as ended:
+            main(list(map(str, words)))
+        out, err = capsys.readouterr()
+        assert ended.value.code == status, out + err
+        return json.loads(out) if "--json" in words else out, err
+
+    return run
+
+
+@pytest.fixture
+def new_home():
+    """Makes local-mode homes, and stops them afterwards."""
+    made = []
+    with short_directory() as directory:
+
+        def make(name="home", **settings):
+            made.append(LocalHome(directory / name, **settings))
+            return made[-1]
+
+        yield make
+        for home in made:
+            home.stop()
+            shutil.rmtree(home.home.runtime, ignore_errors=True)

@@ -1,0 +1,372 @@
+"""Drain, halt, cancel, finalizing, archiving, and the refusal of what is illegal."""
+
+import pytest
+
+from tests.support.documents import (
+    TEXTS,
+    action,
+    group,
+    hook,
+    integers,
+    plugin,
+    retries,
+    step,
+    write_texts,
+)
+from tests.support.world import FAILURE, FOR_EVER, seeds_of
+from tsworkers.model.errors import Refused
+from tsworkers.model.requests import NewInput, Selection, WorkgraphCommand
+from tsworkers.plugins import ActionResult, EnableFeeder, Verdict
+
+PASSED, FAILED, PENDING = (
+    Verdict(ActionResult(name), name) for name in ("Passed", "Failed", "Pending")
+)
+
+
+def checked(name, script, list_="Finalizing", **options):
+    return step(name, actions={list_: [action("Scripted", script=script)]}, **options)
+
+
+@pytest.fixture
+def fixed(scripts):
+    scripts.update({"fail": lambda **_: FAILED, "pend": lambda **_: PENDING})
+
+
+def statuses(world, w):
+    return {member.name: member.status for member in world.client.status(w).transformations}
+
+
+def test_a_drain_finishes_what_is_in_and_takes_no_more(world):
+    w = world.run(
+        plugin("Seeds", target_events=1000, max_in_flight=7),
+        step("a"),
+        step("b", packer=group(5)),
+        simulation=FOR_EVER,
+    )
+    world.client.steer(w, "drain")
+    for _ in range(2):
+        world.finish_jobs()
+        world.settle()
+    world.assert_completed(w)
+    assert world.counts(w) == {"a": {"Processed": 7}, "b": {"Processed": 7}}
+
+
+def test_a_halt_writes_off_everything_that_waits_and_keeps_what_is_made(world, scripts):
+    world.configure(batch_size=3)
+    world.fate = lambda job: FAILURE if seeds_of(job) in ([0], [5]) else None
+    w = world.run(
+        integers(20),
+        step("a", hooks=retries(max_errors=1)),
+        step("b", packer=group(9)),
+        simulation=FOR_EVER,
+        slots=4,
+    )
+    world.finish_jobs()
+    world.settle()
+    world.sql("UPDATE simulated_jobs SET ends_at = now() WHERE parcel_id = 6")
+    world.client.steer(w, "halt")
+    world.settle()
+    world.assert_completed(w)
+    assert world.counts(w) == {"a": {"Processed": 3, "NotProcessed": 17}, "b": {"NotProcessed": 3}}
+    assert world.sql("SELECT count(*) FROM simulated_jobs") == [(0,)]
+
+
+def test_a_halt_does_not_wait_for_the_failure_hook(world, scripts):
+    scripts["raise"] = lambda failed: 1 / 0
+    world.fate = lambda job: FAILURE
+    w = world.run(
+        integers(2),
+        step("a", hooks={"HandleFailedInput": hook("ScriptedFailureHook", script="raise")}),
+    )
+    assert world.counts(w)["a"] == {"Failed": 2}
+    world.client.steer(w, "halt")
+    world.settle()
+    world.assert_completed(w)
+
+
+def test_a_target_turns_the_feeder_off(world):
+    feeder = plugin("Seeds", target_events=10**9, max_in_flight=4)
+    w = world.run(feeder, step("a"), step("b", packer=group(2)), target={"output": "b", "files": 5})
+    world.assert_completed(w)
+    assert world.member(w, "a").feeder.stopped_by == "hook"
+    assert 5 <= world.member(w, "b").parcels["Done"] < 20
+
+
+def test_no_hook_turns_on_what_an_operator_turned_off(world, scripts):
+    scripts["enable"] = lambda state: EnableFeeder()
+    w = world.run(
+        plugin("Seeds", target_events=9, max_in_flight=2),
+        step("a", hooks={"Active": hook("Scripted", script="enable")}),
+        simulation=FOR_EVER,
+    )
+    world.client.change_feeder(w, "items", "disable")
+    world.finish_jobs()
+    world.settle()
+    world.assert_completed(w)
+    assert world.counts(w)["a"] == {"Processed": 2}
+
+
+def test_a_paused_member_holds_the_workgraph_only_while_it_has_work(world):
+    w = world.run(integers(2), step("a"), step("b", initial_state="Paused"))
+    assert world.status(w) == "Active"
+    world.client.pause(w, "a")
+    world.client.resume(w, "b")
+    world.settle()
+    world.assert_completed(w)
+
+
+def test_finalizing_runs_upstream_first_and_independent_members_side_by_side(world, fixed):
+    steps = [step("a"), checked("left", "fail"), step("below"), step("right", source="a/out")]
+    w = world.run(integers(1), *steps)
+    assert statuses(world, w) == {
+        "a": "Finalized",
+        "left": "FinalizingBlocked",
+        "below": "Finalizing",
+        "right": "Finalized",
+    }
+    assert {a.result for a in world.client.actions(w) if a.member == "below"} == {None}
+    assert world.client.status(w).needs_person
+    world.client.mend_action(w, "rerun", "left")
+    world.settle()
+    world.client.mend_action(w, "force", "left")
+    world.settle()
+    world.assert_completed(w)
+
+
+def test_a_pending_action_resumes_from_its_state(world, scripts):
+    seen = []
+
+    def count(state, **_):
+        seen.append(state.get("n", 0))
+        return (
+            PASSED
+            if len(seen) > 4
+            else Verdict(ActionResult.PENDING, state={"n": min(seen[-1] + 1, 3)})
+        )
+
+    scripts["count"] = count
+    w = world.run(integers(1), checked("a", "count"))
+    assert (seen, world.status(w)) == ([0, 1, 2, 3], "Finalizing")
+    world.pass_time()
+    world.settle()
+    world.assert_completed(w)
+
+
+def test_reopening_returns_every_member_and_resets_the_results(world, scripts, fixed):
+    w = world.run(integers(2), step("a"), checked("b", "fail"), step("c"))
+    world.client.steer(w, "reopen")
+    world.settle()
+    assert (world.status(w), set(statuses(world, w).values())) == ("Active", {"Active"})
+    assert "reopened" in [hold.kind for hold in world.client.why(w).holds]
+    scripts["fail"] = lambda **_: PASSED
+    world.client.add_inputs(w, "a", [NewInput(descriptor={"Seed": 9})])
+    world.settle()
+    world.assert_completed(w)
+    assert world.counts(w)["c"] == {"Processed": 3}
+
+
+def test_a_halted_workgraph_can_be_reopened_and_fed_again(world, scripts, fixed):
+    w = world.run(
+        plugin("Seeds", target_events=5, max_in_flight=2),
+        step("a"),
+        checked("b", "fail"),
+        simulation=FOR_EVER,
+    )
+    world.client.steer(w, "halt")
+    world.settle()
+    world.client.steer(w, "reopen")
+    scripts["fail"] = lambda **_: PASSED
+    world.client.change_feeder(w, "items", "enable")
+    for _ in range(5):
+        world.settle()
+        world.finish_jobs()
+    world.settle()
+    world.assert_completed(w)
+    assert world.counts(w) == {"a": {"NotProcessed": 2, "Processed": 5}, "b": {"Processed": 5}}
+
+
+def test_reconciliation_finds_a_file_that_came_late_and_rewind_feeds_it(world):
+    lines = write_texts(world.directory, 3)
+    w = world.start(TEXTS, step("a"), backend="workers")
+    world.settle("feed")
+    (world.directory / "data" / "0000a.txt").write_text("late\n")
+    world.settle()
+    (blocked,) = (hold for hold in world.client.why(w).holds if hold.kind == "blocked")
+    assert "0000a.txt" in blocked.message
+    world.client.steer(w, "reopen")
+    world.client.change_feeder(w, "items", "rewind")
+    world.settle()
+    world.assert_completed(w)
+    assert world.delivered(w, "a") == sorted([*lines, "late"])
+
+
+def test_finalizing_notices_a_damaged_output_and_an_unsettled_input(world):
+    w = world.run(
+        integers(3),
+        step("a"),
+        step("b", initial_state="Paused"),
+        step("c", packer=group(9), actions={"Finalizing": [action("EveryInputSettled")]}),
+        backend="workers",
+    )
+    world.stored()[0].unlink()
+    world.client.resume(w, "b")
+    world.settle()
+    assert world.client.write_off_inputs(w, "c", Selection(status="Unassigned")).count == 2
+    world.client.write_off_inputs(w, "b")
+    world.settle()
+    for name, said in (
+        ("CheckOutputFiles", "is missing from data"),
+        ("EveryInputSettled", "2 inputs were written off"),
+    ):
+        (failed,) = (a for a in world.client.actions(w) if a.result == "Failed")
+        assert failed.name == name
+        assert said in failed.message
+        world.client.mend_action(w, "force")
+        world.settle()
+    assert world.status(w) == "Completed"
+
+
+def bulk_rows(world):
+    tables = (
+        "inputs",
+        "parcels",
+        "outputs",
+        "counters",
+        "counter_journal",
+        "wakeups",
+        "worker_jobs",
+    )
+    return {table for table in tables if world.sql(f"SELECT FROM {table} LIMIT 1")}
+
+
+def test_archiving_keeps_the_outputs_and_the_record_and_nothing_else(world):
+    world.configure(batch_size=2, slice_seconds=1e-6, archive_after_days=1)
+    lines = write_texts(world.directory, 25)
+    flaky = f'echo noise; mkdir {world.directory}/once && exit 1; cat "$@" > out.txt'
+    w = world.run(TEXTS, step("a", flaky), step("b", packer=group(10)), backend="workers")
+    world.assert_completed(w)
+    world.sql(
+        "UPDATE workgraphs SET status_since = status_since - interval '25 hours'; UPDATE wakeups SET due_at = now() WHERE role = 'steer'"
+    )
+    world.settle()
+    assert world.status(w) == "Archived"
+    assert (len(world.stored()), bulk_rows(world)) == (3, set())
+    assert world.delivered(w, "b") == sorted(lines)
+    assert world.client.audit(w).ok
+    assert {a.result for a in world.client.actions(w) if a.list == "Archiving"} == {"Done"}
+    assert list(world.client.log(w))[-1].new_status == "Archived"
+    assert world.sql("SELECT count(*) FROM files WHERE cardinality(parents) > 0") == [(28,)]
+
+
+def test_cancelling_removes_every_output_and_never_an_input(world):
+    write_texts(world.directory, 5)
+    w = world.run(
+        TEXTS,
+        step("a", 'echo noise; cat "$@" > out.txt'),
+        step("b", initial_state="Paused"),
+        step("c", source="a/out"),
+        backend="workers",
+    )
+    assert len(world.stored()) == 15
+    world.client.steer(w, "cancel")
+    world.settle()
+    assert world.status(w) == "Cancelled"
+    assert (list(world.data.glob("*/*")), bulk_rows(world)) == ([], set())
+    assert world.delivered(w, "c") == []
+    assert len(list((world.directory / "data").iterdir())) == 5
+
+
+def test_nothing_is_deleted_until_every_member_has_stopped(world):
+    w = world.run(integers(2), step("a"), step("b"), simulation=FOR_EVER)
+    world.finish_jobs()
+    world.settle()
+    world.client.steer(w, "cancel")
+    world.settle("steer", "act")
+    assert world.counts(w)["a"] == {"Processed": 2}
+    world.settle()
+    assert world.status(w) == "Cancelled"
+
+
+def test_cleaning_blocks_on_a_file_that_a_live_workgraph_has_as_an_input(world):
+    lender = world.run(
+        integers(1), step("a"), step("b", initial_state="Paused"), backend="workers", name="lender"
+    )
+    (lfn,) = world.client.parcel(1).outputs
+    borrower = world.start(
+        integers(0),
+        step("a"),
+        step("b", initial_state="Paused"),
+        backend="workers",
+        name="borrower",
+    )
+    world.client.add_inputs(borrower, "b", [NewInput(lfn=lfn)])
+    world.client.steer(lender, "cancel")
+    world.settle()
+    assert statuses(world, lender)["a"] == "CancellingBlocked"
+    world.client.resume(borrower, "b")
+    world.settle()
+    world.client.mend_action(lender, "rerun")
+    world.settle()
+    assert (world.status(lender), world.delivered(borrower, "b")) == ("Cancelled", ["0"])
+
+
+def test_archiving_can_block(world, fixed):
+    w = world.run(integers(1), checked("a", "fail", "Archiving"))
+    world.client.steer(w, "archive")
+    world.settle()
+    assert statuses(world, w) == {"a": "ArchivingBlocked"}
+    world.client.mend_action(w, "force")
+    world.settle()
+    assert world.status(w) == "Archived"
+
+
+def test_a_blocked_finalisation_can_be_cancelled(world, fixed):
+    w = world.run(integers(1), step("a"), checked("b", "fail"), step("c"))
+    world.client.steer(w, "cancel")
+    world.settle()
+    assert world.status(w) == "Cancelled"
+
+
+LEGAL = {
+    "New": {"start", "cancel"},
+    "Scouting": {"end-scout", "extend-scout", "cancel", "pause", "flush", "reset"},
+    "Approving": {"extend-scout", "cancel", "pause", "flush", "reset"},
+    "ApprovingBlocked": {"approve", "force", "extend-scout", "cancel", "pause", "flush", "reset"},
+    "Active": {"drain", "halt", "cancel", "pause", "flush", "reset"},
+    "Finalizing": {"reopen", "cancel"},
+    "Completed": {"archive"},
+    **dict.fromkeys(["Archiving", "Archived", "Cancelling", "Cancelled"], frozenset()),
+}
+
+
+@pytest.mark.parametrize("status", LEGAL)
+def test_every_illegal_request_is_refused_with_the_state_and_what_is_possible(world, status):
+    client = world.client
+    w = world.start(integers(1), step("a"), approving=[action("ManualApproval")], start=False)
+    commands = {
+        "New": "cancel" if "Cancel" in status else "start",
+        "ApprovingBlocked": "approve",
+        "Completed": "archive",
+    }
+    while (now := world.status(w)) != status:
+        client.steer(w, commands[now]) if now in commands else world.settle(
+            until=lambda now=now: world.status(w) != now
+        )
+    requests = {
+        command.value: lambda command=command: client.steer(w, command)
+        for command in WorkgraphCommand
+    }
+    requests |= {
+        "extend-scout": lambda: client.extend_scout(w),
+        "pause": lambda: client.pause(w, "a"),
+        "resume": lambda: client.resume(w, "a"),
+        "flush": lambda: client.flush(w, "a"),
+        "reset": lambda: client.reset_inputs(w, "a"),
+        "force": lambda: client.mend_action(w, "force"),
+    }
+    before = list(client.log(w))
+    for name in requests.keys() - LEGAL[status]:
+        state = "Active" if name == "resume" and "pause" in LEGAL[status] else status
+        with pytest.raises(Refused, match=rf"is {state}\b.*Possible now: \w"):
+            requests[name]()
+    assert list(client.log(w)) == before

@@ -1,0 +1,5 @@
+"""Routes for the catalogue."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

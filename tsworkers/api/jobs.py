@@ -1,0 +1,5 @@
+"""Routes for user jobs."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

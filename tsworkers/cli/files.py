@@ -1,0 +1,5 @@
+"""Commands for the catalogue."""
+
+from tsworkers.cli import arguments as args
+
+app = args.group()

@@ -1,0 +1,138 @@
+"""Inputs, parcels, outputs and their counters."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, Table, Text
+from sqlalchemy.dialects.postgresql import ARRAY, JSON, UUID
+
+from tsworkers.db.tables.columns import (
+    CHURNING,
+    LARGE,
+    NOW,
+    Time,
+    enum,
+    metadata,
+    reference,
+    required,
+    serial,
+)
+from tsworkers.model import statuses
+
+Table(
+    "streams",
+    metadata,
+    serial("id", Integer),
+    reference("transformation_id", "transformations.id"),
+    required("name", Text),
+    # Numbers are handed out under this row's lock, so they commit in order and without gaps.
+    required("last_number", BigInteger, "0"),
+    sa.UniqueConstraint("transformation_id", "name"),
+)
+
+Table(
+    "outputs",
+    metadata,
+    Column("stream_id", Integer, primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    Column("lfn", Text),
+    required("lfn_size", BigInteger),
+    required("descriptor", JSON),
+    # Null in the stream of a shared workgraph input.
+    Column("parcel_id", BigInteger),
+)
+
+Table(
+    "inputs",
+    metadata,
+    serial(),
+    Column("parcel_id", BigInteger),
+    Column("parent_id", BigInteger),
+    Column("retry_group", BigInteger),
+    Column("delayed_until", Time),
+    required("lfn_size", BigInteger),
+    required("events", BigInteger),
+    required("hash", UUID),
+    required("transformation_id", Integer),
+    required("status", enum("input_status", statuses.InputStatus)),
+    required("error_count", Integer, "0"),
+    required("lost_count", Integer, "0"),
+    Column("failure", enum("failure", statuses.Failure)),
+    Column("lfn", Text),
+    required("descriptor", JSON),
+    Column("mask", ARRAY(Text)),
+    Column("reason", Text),
+    # Feeding an input twice adds it once.
+    sa.UniqueConstraint("transformation_id", "hash"),
+    Index("inputs_by_status", "transformation_id", "status", "id"),
+    Index(
+        "inputs_delayed",
+        "transformation_id",
+        "delayed_until",
+        postgresql_where=sa.text("delayed_until IS NOT NULL"),
+    ),
+    Index(
+        "inputs_to_retry",
+        "transformation_id",
+        "retry_group",
+        postgresql_where=sa.text("retry_group IS NOT NULL"),
+    ),
+    sa.CheckConstraint(
+        "status NOT IN ('Assigned', 'Processed', 'Failed') OR parcel_id IS NOT NULL",
+        name="a_claimed_input_has_a_parcel",
+    ),
+    sa.CheckConstraint(
+        "status = 'Unassigned' OR (delayed_until IS NULL AND retry_group IS NULL)",
+        name="only_the_pool_waits",
+    ),
+    postgresql_with=LARGE,
+)
+
+Table(
+    "parcels",
+    metadata,
+    serial(),
+    # Null for a user job.
+    Column("transformation_id", Integer),
+    required("status", enum("parcel_status", statuses.ParcelStatus)),
+    required("status_since", Time, NOW),
+    required("created_at", Time, NOW),
+    required("input_ids", ARRAY(BigInteger)),
+    Column("recovers_id", BigInteger),
+    Column("token", Text),
+    Column("storage", Text),
+    # Whether the backend is known to have the job that the token tags.
+    required("accepted", Boolean, "false"),
+    required("cancelling", Boolean, "false"),
+    Column("reason", Text),
+    Column("usage", JSON),
+    Column("kept", ARRAY(Text)),
+    Column("log_tail", Text),
+    Index("parcels_by_status", "transformation_id", "status", "id"),
+    sa.CheckConstraint(
+        "status NOT IN ('Reserved', 'Assigned', 'Completing') OR token IS NOT NULL",
+        name="a_submission_is_tagged",
+    ),
+    postgresql_with=LARGE,
+)
+
+
+def _counter_columns(*, primary_key: bool) -> list[Column[Any]]:
+    return [
+        Column("transformation_id", Integer, nullable=False, primary_key=primary_key),
+        Column("entity", Text, nullable=False, primary_key=primary_key),
+        Column("status", Text, nullable=False, primary_key=primary_key),
+        *(required(name, BigInteger) for name in ("count", "size", "events")),
+    ]
+
+
+Table("counters", metadata, *_counter_columns(primary_key=True), postgresql_with=CHURNING)
+
+# Writers append here, so that they never wait for each other on a counter's row.
+Table(
+    "counter_journal",
+    metadata,
+    *_counter_columns(primary_key=False),
+    Index("counter_journal_by_transformation", "transformation_id"),
+    postgresql_with=CHURNING,
+)
