@@ -5,8 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from fastapi.responses import FileResponse
 
-from tsworkers.api.dependencies import Page, RowId, Working
+from tsworkers.api.dependencies import Page, RowId, Working, open_to
 from tsworkers.model import limits, reports
+from tsworkers.model.access import Rank
 from tsworkers.model.requests import Selection
 from tsworkers.model.statuses import ParcelStatus
 from tsworkers.operations import listings, outputs
@@ -60,6 +61,7 @@ def list_outputs(
 
 
 @router.post("/workgraphs/{workgraph}/steps/{step}/inputs/search")
+@open_to(Rank.VIEWER)
 def list_inputs(
     work: Working, workgraph: str, step: str, selection: Selection, page: Page
 ) -> list[reports.InputReport]:

@@ -4,9 +4,10 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Body
 
-from tsworkers.api.dependencies import RowId, Working
+from tsworkers.api.dependencies import Calling, RowId, Working, open_to
 from tsworkers.engine.recover import restart
 from tsworkers.model import requests
+from tsworkers.model.access import Rank
 from tsworkers.model.identity import Json
 from tsworkers.model.reports import Changed, Submitted
 from tsworkers.operations import mending_actions, mending_inputs, mending_parcels, steering
@@ -27,6 +28,13 @@ def extend_scout(work: Working, workgraph: str, extension: requests.ScoutExtensi
     return steering.extend_scout(work, workgraph, extension.sample)
 
 
+@router.post("/workgraphs/{workgraph}/approve")
+@open_to(Rank.VIEWER)
+def approve(work: Working, caller: Calling, workgraph: str) -> Changed:
+    """Needs the role that the ManualApproval names; if it names none, an operator or the owner."""
+    return mending_actions.approve(work, caller, workgraph)
+
+
 @router.post("/workgraphs/{workgraph}/{command}")
 def steer(work: Working, workgraph: str, command: requests.WorkgraphCommand) -> Changed:
     return steering.steer(work, workgraph, command)
@@ -41,9 +49,13 @@ def change_feeder(
 
 @router.post("/workgraphs/{workgraph}/actions/{verb}")
 def mend_action(
-    work: Working, workgraph: str, verb: Literal["force", "rerun"], choice: requests.ActionChoice
+    work: Working,
+    caller: Calling,
+    workgraph: str,
+    verb: Literal["force", "rerun"],
+    choice: requests.ActionChoice,
 ) -> Changed:
-    return mending_actions.mend_action(work, workgraph, choice, force=verb == "force")
+    return mending_actions.mend_action(work, caller, workgraph, choice, force=verb == "force")
 
 
 @router.post(f"{_STEP}/pause")

@@ -15,6 +15,9 @@ app = args.group()
 database = args.group("Manage the database.")
 app.add_typer(database, name="db")
 
+API_PORT = 8000
+
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
 LogLevel = Annotated[str, typer.Option(help="DEBUG, INFO, WARNING or ERROR.")]
 
 
@@ -52,7 +55,14 @@ def beat(log_level: LogLevel = "WARNING") -> None:
 
 @app.command()
 def serve(
-    socket: Annotated[Path, typer.Option(help="The Unix socket to listen on.")],
+    socket: Annotated[
+        Path | None, typer.Option(help="A Unix socket to listen on. Its owner needs no token.")
+    ] = None,
+    host: Host = "127.0.0.1",
+    port: Annotated[
+        int | None,
+        typer.Option(min=1, max=65535, help=f"Without --socket, {API_PORT}. Calls need a token."),
+    ] = None,
     warm: Annotated[
         bool, typer.Option(help="Load the compiler before the first submission.")
     ] = True,
@@ -62,7 +72,8 @@ def serve(
     from tsworkers.settings import load_settings
     from tsworkers.tasks.waker import create_runtime
 
-    run_server(create_runtime(load_settings()), socket, warm=warm)
+    address = (host, port or API_PORT) if port or not socket else None
+    run_server(create_runtime(load_settings()), socket, address, warm=warm)
 
 
 @app.command()

@@ -1,8 +1,9 @@
 """Requests, with the server's refusals raised as the errors that they were."""
 
 import os
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import quote
 
@@ -22,7 +23,7 @@ def route(*parts: object) -> str:
 
 
 class Transport:
-    def __init__(self, server: str | None) -> None:
+    def __init__(self, server: str | None, token: str | None = None) -> None:
         self.server = (
             server or os.environ.get("TSWORKERS_SERVER") or f"{_UNIX}{Home.current().api_socket}"
         )
@@ -34,7 +35,8 @@ class Transport:
                 base_url="http://localhost", transport=socket, timeout=timeout, trust_env=False
             )
         else:
-            self._http = httpx.Client(base_url=self.server, timeout=timeout)
+            headers = _credentials(token or os.environ.get("TSWORKERS_TOKEN", ""))
+            self._http = httpx.Client(base_url=_url(self.server), headers=headers, timeout=timeout)
 
     def call(self, method: str, path: str, body: object = None, **query: Any) -> Any:
         with self.stream(method, path, body, **query) as response:
@@ -64,6 +66,22 @@ class Transport:
 
     def close(self) -> None:
         self._http.close()
+
+
+def _url(server: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL):
+        if (url := httpx.URL(server)).scheme in ("http", "https") and url.host:
+            return url
+    raise errors.BadRequest(
+        f"TSWORKERS_SERVER must look like https://HOST or unix:PATH, not '{server}'."
+    )
+
+
+def _credentials(token: str) -> dict[str, str]:
+    token = token.strip()
+    if not re.fullmatch(r"[!-~]*", token):
+        raise errors.BadRequest("TSWORKERS_TOKEN must be the one word that `token create` printed.")
+    return {"authorization": f"Bearer {token}"} if token else {}
 
 
 def _refusal(response: httpx.Response) -> errors.TsworkersError:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import to_json
 from sqlalchemy import Connection, CursorResult, Row, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, InterfaceError, OperationalError
 
 from tsworkers.model.errors import BadRequest, Unavailable
 from tsworkers.settings import Settings
@@ -19,6 +19,8 @@ NO_FSYNC = "SET LOCAL synchronous_commit = off;"
 
 # Both ends drop a vanished peer, and with it its locks, in about a minute.
 _KEEPALIVES = {"keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3}
+# The SQLSTATE class of a value too long for an index, or nested too deeply.
+_LIMIT_EXCEEDED = "54"
 
 
 class DatabaseUnavailable(Unavailable):
@@ -38,9 +40,14 @@ def id_array(ids: Iterable[int]) -> str:
 def _translated() -> Iterator[None]:
     try:
         yield
-    except (OperationalError, InterfaceError) as error:
+    except (DataError, OperationalError, InterfaceError) as error:
         cause = str(error.orig).strip().partition("\n")[0]
+        code = getattr(error.orig, "pgcode", None) or ""
+        if isinstance(error, DataError) or code.startswith(_LIMIT_EXCEEDED):
+            raise BadRequest(f"The database cannot hold this value: {cause}") from error
         raise DatabaseUnavailable(f"The database is unavailable: {cause}") from error
+    except ValueError as error:  # the driver's own refusal of a NUL or a lone surrogate
+        raise BadRequest(f"The database cannot hold this text: {error}") from error
 
 
 class Session:

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 
-from tsworkers.db import actions
+from tsworkers.db import actions, workgraphs
 from tsworkers.db.session import Record
 from tsworkers.engine.transitions import move_member, move_workgraph
 from tsworkers.engine.work import Batch, Work
+from tsworkers.model.access import Caller, Rank
 from tsworkers.model.entities import Member
 from tsworkers.model.errors import Refused
 from tsworkers.model.machines import PHASES
 from tsworkers.model.reports import Changed
 from tsworkers.model.requests import ActionChoice
 from tsworkers.model.statuses import ActionList, ActionResult, Role, WorkgraphStatus
+from tsworkers.operations.access import require_control
 from tsworkers.operations.legality import require
 from tsworkers.operations.references import commanding, find_workgraph, pick_member
 
@@ -26,15 +28,27 @@ def blocking(rows: Sequence[Record], members: Sequence[Member]) -> list[Record]:
     return [row for row in rows if row.list == current and row.result == ActionResult.FAILED]
 
 
-def mend_action(work: Work, reference: str, choice: ActionChoice, *, force: bool) -> Changed:
+def mend_action(
+    work: Work, caller: Caller, reference: str, choice: ActionChoice, *, force: bool
+) -> Changed:
     with commanding(work, find_workgraph(work.db, reference).key) as (batch, members):
         require(members[0].workgraph, "actions")
         action = _chosen(batch, members, choice)
+        if force:
+            _require_signer(caller, members, action)
         _unblock(batch, members, action, force=force)
     return Changed(message=f"{action.name} {'is forced to Passed' if force else 'will run again'}.")
 
 
-def sign_off(batch: Batch, members: list[Member]) -> None:
+def approve(work: Work, caller: Caller, reference: str) -> Changed:
+    with commanding(work, find_workgraph(work.db, reference).key) as (batch, members):
+        require(members[0].workgraph, "approve")
+        sign_off(batch, members, caller)
+        now = workgraphs.load(batch.db, batch.key)
+    return Changed(message=f"Workgraph {now.short_id} is {now.status}.")
+
+
+def sign_off(batch: Batch, members: list[Member], caller: Caller | None = None) -> None:
     action = _chosen(batch, members, ActionChoice())
     if action.name != SIGN_OFF:
         short_id = members[0].workgraph.short_id
@@ -42,7 +56,15 @@ def sign_off(batch: Batch, members: list[Member]) -> None:
             f"Workgraph {short_id} is ApprovingBlocked by {action.name}, not by a sign-off: "
             f"{action.message}. Possible now: actions force, actions rerun, extend-scout, cancel."
         )
+    _require_signer(caller or Caller(name=batch.author, roles=[Rank.VIEWER]), members, action)
     _unblock(batch, members, action, force=True)
+
+
+def _require_signer(caller: Caller, members: list[Member], action: Record) -> None:
+    if action.name == SIGN_OFF and (role := action.args.get("role")):
+        caller.require(role, "This sign-off")
+    else:
+        require_control(caller, members[0].workgraph)
 
 
 def _chosen(batch: Batch, members: list[Member], choice: ActionChoice) -> Record:

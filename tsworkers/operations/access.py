@@ -1,0 +1,10 @@
+"""Who may steer a workgraph."""
+
+from tsworkers.model.access import Caller, Rank
+from tsworkers.model.entities import Workgraph
+
+
+def require_control(caller: Caller, workgraph: Workgraph) -> None:
+    """An operator steers any workgraph, and a submitter their own."""
+    rank = Rank.SUBMITTER if workgraph.owner == caller.name else Rank.OPERATOR
+    caller.require(rank, f"Steering workgraph {workgraph.short_id} of {workgraph.owner}")
