@@ -1,13 +1,14 @@
 """The protocols between the engine and what is injected into it, or by it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from tsworkers.model.entities import Member, Workgraph
+from tsworkers.model.entities import Delays, Member, Workgraph
 from tsworkers.model.identity import Json
 from tsworkers.model.jobs import Job, Outcome
 from tsworkers.model.proposals import Input
+from tsworkers.model.queries import CatalogueFile, Conditions
 from tsworkers.model.statuses import Role
 
 
@@ -82,18 +83,48 @@ class WorkgraphView(Protocol):
     def stream(self, name: str, after: int) -> Iterator[tuple[int, Input]]:
         """A stream's numbered entries, in order."""
 
+    def stream_of_input(self, workgraph_input: str) -> str:
+        """The stream of another fed input, for a feeder whose `of` argument names it."""
+
+    def set_aside(self, member: Member) -> Iterator[Json]:
+        """The descriptors of inputs that are written off or quarantined, in it or on the way to it."""
+
     def stream_length(self, name: str) -> int: ...
 
     def stream_ended(self, name: str) -> bool:
         """Whether it will get no further entries."""
 
-    def delayed(self, member: Member) -> int:
-        """How many of its Unassigned inputs are withheld from the packer."""
+    def delayed(self, member: Member) -> Delays: ...
 
     def busy(self) -> bool:
         """Whether any member has a job in flight, a retry to come or a wake-up to serve."""
 
     def consumption(self, member: Member) -> Consumption: ...
+
+
+class Catalogue(Protocol):
+    """The catalogue, read-only and in bulk. Unknown LFNs are left out of each answer."""
+
+    def files(self, lfns: Iterable[str | None]) -> dict[str, CatalogueFile]: ...
+
+    def ancestors(
+        self, lfns: Iterable[str | None], *, roots_only: bool = False
+    ) -> dict[str, list[CatalogueFile]]:
+        """Of every generation. A root has no parents, so a file can be its own."""
+
+    def search(
+        self, conditions: Conditions, bookmark: Sequence[object] | None
+    ) -> Iterator[CatalogueFile | list[object]]:
+        """Matching files, mixed with bookmarks from which no later search can miss one."""
+
+
+class Partners(Protocol):
+    """For a packer: the files of its step's other fed inputs, by an identity of its choosing."""
+
+    def update(self, parameter: str, identify: Callable[[Sequence[Input]], Sequence[str]]) -> bool:
+        """Index those that have come, before reading the pool. Returns whether no more can."""
+
+    def find(self, parameter: str, identities: Iterable[str]) -> dict[str, list[Input]]: ...
 
 
 @dataclass(frozen=True)
@@ -111,6 +142,11 @@ class Inspection(Protocol):
 
     def unfed(self, resume: Json) -> Progress:
         """Replay the feeder, and list inputs that it proposes and the member does not have."""
+
+    def unjoined(self) -> Sequence[str]:
+        """Partners that no Done parcel had."""
+
+    def left_though_processed_by(self, consumer: str) -> Sequence[str]: ...
 
     def missing_outputs(self, resume: Json) -> Progress: ...
 

@@ -230,7 +230,8 @@ def bulk_rows(world):
     tables = (
         "inputs",
         "parcels",
-        "outputs",
+        "partners",
+        "shared_inputs",
         "counters",
         "counter_journal",
         "wakeups",
@@ -255,7 +256,7 @@ def test_archiving_keeps_the_outputs_and_the_record_and_nothing_else(world):
     assert world.client.audit(w).ok
     assert {a.result for a in world.client.actions(w) if a.list == "Archiving"} == {"Done"}
     assert list(world.client.log(w))[-1].new_status == "Archived"
-    assert world.sql("SELECT count(*) FROM files WHERE cardinality(parents) > 0") == [(28,)]
+    assert world.sql("SELECT count(DISTINCT file_id) FROM ancestry") == [(28,)]
 
 
 def test_cancelling_removes_every_output_and_never_an_input(world):

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from threading import Event, Lock, Thread
 
+from tsworkers.backends.mover import Mover
 from tsworkers.backends.node import Node, slot_name
 from tsworkers.db import worker_jobs, workgraphs
 from tsworkers.db.session import Database, DatabaseUnavailable
@@ -14,6 +15,7 @@ from tsworkers.job.runner import Runner
 from tsworkers.model.definition import Process
 from tsworkers.model.errors import Unavailable
 from tsworkers.model.jobs import Job, Outcome
+from tsworkers.model.statuses import TRANSFERS_QUEUE
 from tsworkers.settings import Settings
 from tsworkers.storage import Storage
 
@@ -46,11 +48,17 @@ class Slot:
         self._lease = settings.workers.lease_seconds
         self._name = slot_name(os.getpid()) or ""
         self._claim = (queue, node.name, self._name, node.cores, node.memory_mb, self._lease)
-        self._runner = Runner(
-            Storage(settings),
-            node.scratch(settings) / self._name,
-            settings.workers.path,
-            self._fetch,
+        storage, scratch = Storage(settings), node.scratch(settings)
+        self._runner = (
+            Mover(database, storage)
+            if queue == TRANSFERS_QUEUE
+            else Runner(
+                storage,
+                scratch / self._name,
+                settings.workers.path,
+                self._fetch,
+                scratch / "constants",
+            )
         )
         self._running: _Running | None = None
         self._unreported: set[int] = set()

@@ -36,6 +36,13 @@ Backend = Annotated[
 Slots = Annotated[
     int | None, typer.Option(min=1, max=2**31 - 1, metavar="N", help="Run at most N jobs at once.")
 ]
+From = Annotated[
+    str | None,
+    typer.Option("--from", metavar="W", help="Reuse W's outputs for the steps that are unchanged."),
+]
+Remaining = Annotated[
+    bool, typer.Option("--remaining", help="With --from: feed only what W did not process.")
+]
 Duration = Annotated[
     float, typer.Option(min=0, max=10**8, metavar="S", help="Simulated: seconds per job.")
 ]

@@ -38,6 +38,8 @@ def submit(
     start: Annotated[bool, typer.Option("--start", help="Start it at once.")] = False,
     slots: args.Slots = None,
     backend: args.Backend = None,
+    from_workgraph: args.From = None,
+    remaining: args.Remaining = False,
     duration: args.Duration = 0,
     failure_rate: args.FailureRate = 0,
     partial_rate: args.PartialRate = 0,
@@ -46,7 +48,15 @@ def submit(
     with connect() as connection:
         simulation = (duration, failure_rate, partial_rate)
         submitted = submit_document(
-            connection, document, inputs, simulation, backend=backend, slots=slots, start=start
+            connection,
+            document,
+            inputs,
+            simulation,
+            backend=backend,
+            slots=slots,
+            start=start,
+            from_workgraph=from_workgraph,
+            remaining=remaining,
         )
     terminal.result(submitted, submitted.id)
     if start and connection.stopped:
@@ -64,7 +74,9 @@ def submit_document(
     from tsworkers.local import programs
     from tsworkers.model.jobs import Simulation
 
-    bundle = gather(document, inputs)
+    bundle = gather(
+        document, inputs, user_job=options.pop("user_job", False), attach=connection.client.remote
+    )
     runs_here = connection.home and options["backend"] != "simulated"
     scripted = any(b"InlineJavascriptRequirement" in file for file in bundle.files.values())
     if runs_here and scripted and not (shutil.which("node") or shutil.which("nodejs")):

@@ -8,7 +8,18 @@ from typing import Annotated
 
 import typer
 
-from tsworkers.cli import author, files, install, job, look, machine, mend, steer, terminal
+from tsworkers.cli import (
+    author,
+    files,
+    install,
+    job,
+    look,
+    machine,
+    mend,
+    steer,
+    terminal,
+    user_jobs,  # noqa: F401  # adds to the `job` group
+)
 
 app = typer.Typer(
     help="Run CWL workgraphs over millions of files, each processed exactly once.",

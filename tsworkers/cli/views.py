@@ -37,9 +37,19 @@ def status(report: reports.WorkgraphReport) -> str:
     lines = [
         headline(report),
         table(("STEP", "STATUS", "FEEDER", "INPUTS", "PARCELS"), rows),
+        *_moved(report),
         *errors(report),
     ]
     return "\n".join(lines)
+
+
+def _moved(report: reports.WorkgraphReport) -> list[str]:
+    return [
+        f"{member.name}: {moved.files:,} files, {moved.bytes:,} bytes "
+        f"{'removed from' if member.operation == 'remove' else 'copied to'} {storage}"
+        for member in report.transformations
+        for storage, moved in member.storages.items()
+    ]
 
 
 def errors(report: reports.WorkgraphReport) -> list[str]:

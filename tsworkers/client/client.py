@@ -10,7 +10,8 @@ from tsworkers.client.transport import Transport, route
 from tsworkers.model import reports, requests
 from tsworkers.model.definition import Bundle
 from tsworkers.model.identity import Json
-from tsworkers.model.jobs import Simulation
+from tsworkers.model.jobs import Rerun, Simulation
+from tsworkers.model.queries import Conditions
 from tsworkers.model.reports import Changed
 from tsworkers.model.requests import Selection
 from tsworkers.model.statuses import ParcelStatus
@@ -31,6 +32,11 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self._transport.close()
 
+    @property
+    def remote(self) -> bool:
+        """Whether the server may be unable to see this machine's files."""
+        return not self._transport.server.startswith("unix:")
+
     # Author
 
     def submit(
@@ -43,11 +49,13 @@ class Client:
         slots: int | None = None,
         simulation: Simulation | None = None,
         resume: bool = False,
+        from_workgraph: str | None = None,
+        remaining: bool = False,
     ) -> reports.Submitted:
         from tsworkers.compiler.bundling import gather  # noqa: PLC0415  # only submitting needs YAML
 
         if not isinstance(document, Bundle):
-            document = gather(Path(document), Path(inputs) if inputs else None)
+            document = gather(Path(document), Path(inputs) if inputs else None, attach=self.remote)
         submission = requests.Submission(
             bundle=document,
             start=start,
@@ -55,6 +63,8 @@ class Client:
             slots=slots,
             simulation=simulation or Simulation(),
             resume=resume,
+            from_workgraph=from_workgraph,
+            remaining=remaining,
         )
         return reports.Submitted.model_validate(
             self._transport.call("POST", route("workgraphs"), submission)
@@ -110,6 +120,36 @@ class Client:
 
     def file_content(self, file_id: int) -> Iterator[bytes]:
         return self._download(route("files", file_id, "content"))
+
+    def job(self, job: str) -> reports.JobReport:
+        return self._get(reports.JobReport, route("jobs", job))
+
+    def parcel_job(self, parcel_id: int) -> Rerun:
+        return Rerun.model_validate(self._transport.call("GET", route("parcels", parcel_id, "job")))
+
+    # The catalogue
+
+    def add_files(self, new: requests.NewFiles) -> Changed:
+        return self._change(route("files"), new)
+
+    def files(
+        self, metadata: Json | None = None, prefix: str = ""
+    ) -> Iterator[reports.CataloguedFile]:
+        conditions = Conditions.equal_to(metadata or {})
+        return self._pages(
+            reports.CataloguedFile,
+            "POST",
+            route("files", "search"),
+            conditions,
+            key="lfn",
+            prefix=prefix,
+        )
+
+    def file(self, lfn: str) -> reports.CataloguedFile:
+        return self._get(reports.CataloguedFile, route("files"), lfn=lfn)
+
+    def lineage(self, lfn: str) -> reports.Lineage:
+        return self._get(reports.Lineage, route("lineage"), lfn=lfn)
 
     # Steer
 
@@ -192,6 +232,7 @@ class Client:
         path: str,
         body: object = None,
         cursor: str = "after",
+        key: str = "id",
         **query: Any,
     ) -> Iterator[Row]:
         while True:
@@ -199,7 +240,7 @@ class Client:
             yield from map(model.model_validate, rows)
             if len(rows) < PAGE:
                 return
-            query[cursor] = rows[-1]["id"]
+            query[cursor] = rows[-1][key]
 
     def _download(self, path: str) -> Iterator[bytes]:
         with self._transport.stream("GET", path) as response:

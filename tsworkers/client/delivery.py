@@ -6,13 +6,13 @@ import os
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from tsworkers.client.client import Client
 from tsworkers.model.errors import Refused
 from tsworkers.model.limits import MIB
-from tsworkers.model.reports import FileReport, WorkgraphReport
+from tsworkers.model.reports import CataloguedFile, FileReport, ParcelDetail, WorkgraphReport
 
 # Says which workgraph each folder was filled from.
 LEDGER = ".tsworkers-outputs.json"
@@ -36,10 +36,11 @@ def deliver(
         for output in report.outputs:
             (outdir / output).mkdir(exist_ok=True)
             for file in client.outputs(report.id, output):
-                target = outdir / output / file.name
+                target = _within(outdir, f"{output}/{file.name}")
                 if target.is_file() and target.stat().st_size == file.size:
                     delivery.present += 1
                 elif file.url:
+                    target.parent.mkdir(parents=True, exist_ok=True)
                     _copy(_content(client, file, shared_disk), file, target, outdir)
                     delivery.copied += 1
     except OSError as error:
@@ -48,6 +49,30 @@ def deliver(
             f"`tsworkers outputs {report.id[-8:]} --outdir FOLDER` tries again."
         ) from error
     return delivery
+
+
+def download(client: Client, file: CataloguedFile, target: Path) -> Path:
+    target = target / PurePosixPath(file.lfn).name if target.is_dir() else target
+    if target.exists():
+        raise Refused(f"{target} exists. Name another file.")
+    try:
+        _copy(client.file_content(file.id), file, target, target.parent)
+    except OSError as error:
+        raise Refused(f"Cannot write {target}: {error.strerror}.") from error
+    return target
+
+
+def deliver_sandbox(client: Client, parcel: ParcelDetail, folder: Path) -> None:
+    for name in parcel.kept:
+        (target := _within(folder, name)).parent.mkdir(parents=True, exist_ok=True)
+        with target.open("wb") as stream:
+            stream.writelines(client.parcel_file(parcel.id, name))
+
+
+def _within(folder: Path, name: str) -> Path:
+    if name.startswith("/") or ".." in name.split("/"):
+        raise Refused(f"The server named a file outside the folder: {name}")
+    return folder / name
 
 
 def _set_aside_earlier_results(report: WorkgraphReport, outdir: Path, delivery: Delivery) -> None:
@@ -74,14 +99,16 @@ def _content(client: Client, file: FileReport, shared_disk: bool) -> Iterator[by
         yield from client.file_content(file.id)
 
 
-def _copy(content: Iterator[bytes], file: FileReport, target: Path, outdir: Path) -> None:
+def _copy(
+    content: Iterator[bytes], file: FileReport | CataloguedFile, target: Path, outdir: Path
+) -> None:
     partial, digest = outdir / f".tsworkers-partial.{os.getpid()}", hashlib.sha256()
     try:
         with partial.open("wb") as stream:
             for block in content:
                 digest.update(block)
                 stream.write(block)
-        if file.checksum != f"sha256:{digest.hexdigest()}":
+        if file.checksum not in (None, f"sha256:{digest.hexdigest()}"):
             raise Refused(
                 f"{file.lfn} does not match its checksum. `tsworkers audit` lists all damage."
             )

@@ -37,10 +37,12 @@ class Sources:
     def parsed(self, path: str) -> bool:
         return path in self._parsed
 
-    def closure(self, node: object, base: str, *, attach: bool = True) -> set[str]:
+    def closure(
+        self, node: object, base: str, *, attach: bool = True, absolute: bool = False
+    ) -> set[str]:
         """Every file that a node of the file `base` names, directly or not, readable or not."""
         found: set[str] = set()
-        pending = [(node, base, attach)]
+        pending = [(node, base, attach, absolute)]
         while pending:
             for kind, path in _references(*pending.pop()):
                 for file in self.under(path) if kind == "Directory" else [path]:
@@ -49,7 +51,7 @@ class Sources:
                         with suppress(Unreadable):
                             self.read(file)
                             if kind == "document":
-                                pending.append((self.parse(file), file, True))
+                                pending.append((self.parse(file), file, True, False))
         return found
 
 
@@ -61,28 +63,30 @@ def resolve(base: str, reference: str) -> str | None:
     return posixpath.normpath(posixpath.join(posixpath.dirname(base), path)) if path else base
 
 
-def _references(node: object, base: str, attach: bool) -> Iterator[tuple[str, str]]:
+def _references(node: object, base: str, attach: bool, absolute: bool) -> Iterator[tuple[str, str]]:
     """With `attach`, also the relative Files that a tool brings along, such as its script.
 
     A workgraph's own File values are left where they are: they may be huge.
     """
     if isinstance(node, list):
         for item in node:
-            yield from _references(item, base, attach)
+            yield from _references(item, base, attach, absolute)
     if not isinstance(node, dict):
         return
     class_ = node.get("class")
     attach = attach or class_ in ("CommandLineTool", "ExpressionTool")
     for key, value in node.items():
         if not isinstance(value, str):
-            yield from _references(value, base, attach or key in ("run", "requirements", "hints"))
+            yield from _references(
+                value, base, attach or key in ("run", "requirements", "hints"), absolute
+            )
             continue
-        if key in ("$import", "$mixin") or (key == "run" and ("in" in node or "out" in node)):
+        if key in ("$import", "$mixin") or (key == "run" and node.keys() & {"in", "out", "output"}):
             kind = "document"
         elif key == "$include":
             kind = "File"
         elif attach and class_ in ("File", "Directory") and key in ("location", "path"):
-            if value.startswith(("/", "file:", "$(", "${")):
+            if value.startswith(("$(", "${", "lfn:", *(() if absolute else ("/", "file:")))):
                 continue
             kind = class_
         else:
@@ -117,12 +121,26 @@ class _Disk(Sources):
         return [str(path) for path in Path(directory).rglob("*") if path.is_file()]
 
 
-def gather(document: Path, inputs: Path | None = None) -> Bundle:
-    """Bundle a document. Whatever is wrong with it is left for the compiler to report."""
+def gather(
+    document: Path, inputs: Path | None = None, *, user_job: bool = False, attach: bool = False
+) -> Bundle:
+    """Bundle a document. Whatever is wrong with it is left for the compiler to report.
+
+    With `attach`, as for a server that cannot see this disk, its constant inputs' files come too.
+    """
     # Not resolved: what a linked document names is relative to where the user sees it.
     paths = [os.path.normpath(path.absolute()) for path in (document, inputs) if path]
-    disk = _Disk(Bundle(document=paths[0], inputs=paths[1] if inputs else None, files={}))
+    bundle = Bundle(
+        document=paths[0],
+        inputs=paths[1] if inputs else None,
+        files={},
+        user_job=user_job,
+        attached=attach or user_job,
+    )
+    disk = _Disk(bundle)
     for path in paths:
         with suppress(Unreadable):
-            disk.closure(disk.parse(path), path, attach=False)
-    return disk.bundle
+            disk.closure(
+                disk.parse(path), path, attach=bundle.attached, absolute=path == bundle.inputs
+            )
+    return bundle

@@ -3,39 +3,49 @@
 import posixpath
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from tsworkers.compiler.bundling import Sources, resolve
 from tsworkers.compiler.diagnostics import Diagnostics
 from tsworkers.compiler.document import Document, Link
 from tsworkers.compiler.parsing import Map, Place, Seq, Unreadable
 from tsworkers.model.errors import suggest
+from tsworkers.model.identity import Json
 from tsworkers.settings import HOST
 from tsworkers.storage import Storage
+
+LFN = "lfn:"
 
 
 class Constants:
     def __init__(
         self, document: Document, sources: Sources, storage: Storage, diagnostics: Diagnostics
     ) -> None:
+        self._sources = sources
         self._storage = storage
         self._diagnostics = diagnostics
-        # The size and age of each file that a value names.
-        self.versions: list[tuple[str, int, int]] = []
+        # This machine's files that values name, to be registered in place.
+        self.files: dict[str, Json] = {}
+        # The catalogue's files that values name, and where each was written.
+        self.lfns: dict[str, Place] = {}
+        self._versions: dict[str, list[tuple[str, int, int]]] = {}
+        self._bundled: dict[str, str] = {}
         self.unsupplied: set[str] = set()
         self._values: dict[str, Any] = {}
-        supplied = self._supplied(document, sources)
+        supplied = self._supplied(document)
         for name, input_ in document.inputs.items():
             value = supplied.get(name)
+            # A user job's defaults are its process's own business.
+            default = None if document.user_job else input_.node.get("default")
             self._values[name] = self._located(
-                input_.node.get("default") if value is None else value
+                default if value is None else value, input_.node.place
             )
-            if self._values[name] is None and not (
-                input_.feeder or _optional(input_.node.get("type"))
-            ):
+            optional = input_.feeder or document.user_job or _optional(input_.node.get("type"))
+            if self._values[name] is None and not optional:
                 self.unsupplied.add(name)
 
     def of(self, link: Link) -> object:
-        """What a step's input receives."""
+        """What a step's input receives, as a CWL value."""
         values = [self._values.get(source) for source in link.sources]
         if link.node.get("linkMerge") == "merge_flattened":
             return [
@@ -43,17 +53,56 @@ class Constants:
             ]
         if len(values) > 1 or "linkMerge" in link.node:
             return values
+        supplied = values[0] if values else None
         return (
-            values[0]
-            if values and values[0] is not None
-            else self._located(link.node.get("default"))
+            self._located(link.node.get("default"), link.node.place)
+            if supplied is None
+            else supplied
         )
 
-    def _supplied(self, document: Document, sources: Sources) -> dict[str, Any]:
-        if (path := sources.bundle.inputs) is None:
+    def attachments(self, value: object) -> set[str]:
+        """The bundled files that a value names, which travel with the process."""
+        paths = [
+            self._bundled[location] for location in _locations(value) if location in self._bundled
+        ]
+        return {file for path in paths for file in self._sources.under(path) or [path]}
+
+    def versions(self, value: object) -> list[object]:
+        """The size and age of each of this machine's files that a value names."""
+        return [self._versions.get(location) for location in _locations(value)]
+
+    def stored(self, value: Any, entry: str) -> Any:
+        """A value as a job gets it. `entry` is the path of the process's own file."""
+        if isinstance(value, list):
+            return [self.stored(item, entry) for item in value]
+        if isinstance(value, str) and value.startswith(LFN):
+            return {"class": "URL", "lfn": value.removeprefix(LFN)}
+        if not isinstance(value, dict):
+            return value
+        if not (location := _location(value)):
+            return {key: self.stored(item, entry) for key, item in value.items()}
+        rest = {key: self.stored(item, entry) for key, item in value.items() if key != "location"}
+        if location in self._bundled:
+            return rest | {
+                "bundled": posixpath.relpath(self._bundled[location], posixpath.dirname(entry))
+            }
+        path = (
+            location.removeprefix(LFN)
+            if location.startswith(LFN)
+            else unquote(location.removeprefix("file://"))
+        )
+        if value["class"] == "File":
+            return {"basename": posixpath.basename(path)} | rest | {"lfn": path}
+        _, storage, inside = (
+            f"{path}/".split("/", 2) if location.startswith(LFN) else ("", HOST, path[1:])
+        )
+        return rest | {"replicas": [(storage, f"/{inside}")]}
+
+    def _supplied(self, document: Document) -> dict[str, Any]:
+        if (path := self._sources.bundle.inputs) is None:
             return {}
         try:
-            supplied = sources.parse(path) or Map(Place(path))
+            supplied = self._sources.parse(path) or Map(Place(path))
         except Unreadable as error:
             self._diagnostics.error(error.rule, str(error), error.place)
             return {}
@@ -64,45 +113,102 @@ class Constants:
             return {}
         for name, place in supplied.places.items():
             if name not in document.inputs:
-                message = f"the workgraph has no input '{name}'. {suggest(name, document.inputs)}"
+                message = f"the document has no input '{name}'. {suggest(name, document.inputs)}"
                 self._diagnostics.error("unknown-input", message, place)
             elif document.inputs[name].feeder:
                 message = f"'{name}' comes from its feeder. Change the feeder's `args` instead."
                 self._diagnostics.error("bad-value", message, place)
         return supplied
 
-    def _located(self, value: object) -> object:
+    def _located(self, value: object, place: Place) -> object:
         """A copy in which each File and Directory has an absolute location."""
         if isinstance(value, Seq):
-            return list(map(self._located, value))
+            return [self._located(item, value.place) for item in value]
+        if isinstance(value, str) and value.startswith(LFN):
+            self.lfns[value.removeprefix(LFN)] = place
         if not isinstance(value, Map):
             return value
-        copy = {key: self._located(item) for key, item in value.items()}
-        if value.get("class") in ("File", "Directory") and value.keys() & {"location", "path"}:
-            copy.pop("path", None)
-            copy["location"] = self._location(value)
-        return copy
+        if value.keys() & {"replicas", "bundled", "lfn"} and value.get("class") in (
+            "File",
+            "Directory",
+            "URL",
+        ):
+            self._diagnostics.error(
+                "bad-value", "name a file by its `location` or `path`.", value.place
+            )
+        named = value.get("class") in ("File", "Directory") and value.keys() & {"location", "path"}
+        copy = {
+            key: self._located(item, value.place)
+            for key, item in value.items()
+            if not (named and key in named)
+        }
+        return copy | {"location": self._absolute(value)} if named else copy
 
-    def _location(self, node: Map) -> str:
+    def _absolute(self, node: Map) -> str:
         base, written = node.place.file, str(node.get("location", node.get("path")))
-        if "location" in node:
-            path = resolve(base, written)
-        else:
-            path = posixpath.normpath(posixpath.join(posixpath.dirname(base), written))
-        if path is None or HOST not in self._storage:
+        if written.startswith(f"{LFN}/"):
+            if node["class"] == "File":
+                self.lfns[written.removeprefix(LFN)] = node.place
+            elif (storage := written.split("/")[1]) not in self._storage:
+                message = f"a Directory is `lfn:/STORAGE/PATH`, and no storage element is named '{storage}'."
+                self._diagnostics.error_on_submission("unknown-storage", message, node.place)
+            return written
+        path = (
+            resolve(base, written)
+            if "location" in node
+            else posixpath.normpath(posixpath.join(posixpath.dirname(base), written))
+        )
+        if (
+            path
+            and (path in self._sources.bundle.files or self._sources.under(path))
+            and self._sources.bundle.attached
+        ):
+            self._bundled[Path(path).as_uri()] = path
+        elif path is None or HOST not in self._storage:
+            why = self._sources.bundle.unreadable.get(
+                path or "", "it did not come with the document"
+            )
             message = (
-                f"'{written}' is not on a storage element, and this server reads nothing else."
+                f"cannot use '{written}': {why}. "
+                "A file on a storage element is named `lfn:/STORAGE/PATH`."
             )
             self._diagnostics.error("unreadable-input", message, node.place)
-            return written
-        file = Path(path)
+        else:
+            self._note_local(Path(path), node)
+        return Path(path or "/").as_uri()
+
+    def _note_local(self, file: Path, node: Map) -> None:
         if not (file.is_file() if node["class"] == "File" else file.is_dir()):
-            message = f"there is no {node['class']} at {path}. Correct the path."
+            message = f"there is no {node['class']} at {file}. Correct the path."
             self._diagnostics.error_on_submission("unreadable-input", message, node.place)
-            return written
-        for part in filter(Path.is_file, sorted(file.rglob("*")) if file.is_dir() else [file]):
-            self.versions.append((ascii(part), part.stat().st_size, part.stat().st_mtime_ns))
-        return file.as_uri()
+            return
+        parts = filter(Path.is_file, sorted(file.rglob("*")) if file.is_dir() else [file])
+        versions = self._versions[file.as_uri()] = [
+            (ascii(p), p.stat().st_size, p.stat().st_mtime_ns) for p in parts
+        ]
+        if file.is_file():
+            _, size, modified = versions[0]
+            self.files[str(file)] = {
+                "lfn": str(file),
+                "size": size,
+                "modified_ns": modified,
+                "storage": HOST,
+                "path": str(file),
+            }
+
+
+def _location(value: dict[str, Any]) -> str | None:
+    return value.get("location") if value.get("class") in ("File", "Directory") else None
+
+
+def _locations(value: object) -> list[str]:
+    children = (
+        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    )
+    own = _location(value) if isinstance(value, dict) else None
+    return ([own] if own else []) + [
+        location for child in children for location in _locations(child)
+    ]
 
 
 def _optional(type_: object) -> bool:

@@ -6,11 +6,13 @@ cwltool cannot do this for us: it stops at the first fault, and rewrites names i
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
+from urllib.parse import quote
 
 from tsworkers.compiler.bundling import Sources, resolve
 from tsworkers.compiler.diagnostics import Diagnostics
 from tsworkers.compiler.parsing import Map, Place, Seq, Unreadable
 from tsworkers.model import limits
+from tsworkers.model.definition import JOB_STEP
 from tsworkers.model.errors import suggest
 from tsworkers.model.hints import NAMESPACE
 
@@ -70,6 +72,7 @@ class Document:
     inputs: dict[str, WorkgraphInput]
     steps: dict[str, Step]
     outputs: dict[str, Link]
+    user_job: bool = False
 
 
 def dirac_name(key: str, root: Map) -> str | None:
@@ -102,7 +105,9 @@ class _Reader:
 
     def document(self) -> Document:
         workflow = self._workflow
-        hint = self._hint(workflow, "Workgraph")
+        hint, job = self._hint(workflow, "Workgraph"), self._hint(workflow, "Job")
+        if hint is None and (job or self._sources.bundle.user_job):
+            return self._job(job or Hint(Map(workflow.place), workflow.place))
         if workflow.get("class") != "Workflow" or hint is None:
             raise Unreadable(
                 "not-a-workgraph",
@@ -119,20 +124,52 @@ class _Reader:
             for name, node in self._entries(workflow, "inputs", "input", "type").items()
         }
         steps = self._entries(workflow, "steps", "step", "run")
-        if not steps:
-            self._diagnostics.error("bad-value", "a workgraph needs `steps`.", workflow.place)
         outputs = self._entries(workflow, "outputs", "output", "type")
         return Document(
             path=self._path,
-            name=PurePosixPath(self._path).stem
-            if self._id in ("", "main")
-            else self._id.rpartition("/")[2],
+            name=self._name(),
             root=self._root,
             workflow=workflow,
             hint=hint,
             inputs=inputs,
             steps={name: self._step(name, node) for name, node in steps.items()},
             outputs={name: self._link(node, "outputSource") for name, node in outputs.items()},
+        )
+
+    def _name(self) -> str:
+        return (
+            PurePosixPath(self._path).stem
+            if self._id in ("", "main")
+            else self._id.rpartition("/")[2]
+        )
+
+    def _job(self, hint: Hint) -> Document:
+        """A user job is a workgraph whose one step runs the document itself, once."""
+        process, place = self._workflow, self._workflow.place
+        inputs, outputs = (
+            self._entries(process, side, None, "type") for side in ("inputs", "outputs")
+        )
+        node = Map(place)
+        node.put(
+            "run",
+            quote(PurePosixPath(self._path).name) + ("" if process is self._root else "#main"),
+            place,
+        )
+        links = {name: Link(Map(entry.place), [name]) for name, entry in inputs.items()}
+        step = Step(
+            JOB_STEP, node, hint, links, {name: entry.place for name, entry in outputs.items()}
+        )
+        declared = {name: WorkgraphInput(name, entry, None) for name, entry in inputs.items()}
+        return Document(
+            self._path,
+            self._name(),
+            self._root,
+            Map(place),
+            hint,
+            declared,
+            {JOB_STEP: step},
+            {},
+            True,
         )
 
     def _main(self) -> Map:
@@ -189,7 +226,7 @@ class _Reader:
             node, [s[1:].removeprefix(f"{self._id}/") if s.startswith("#") else s for s in sources]
         )
 
-    def _entries(self, parent: Map, field: str, kind: str, shorthand: str) -> dict[str, Map]:
+    def _entries(self, parent: Map, field: str, kind: str | None, shorthand: str) -> dict[str, Map]:
         """A field's entries by short name, whether written as a map or as a list with ids."""
         node = parent.get(field) or Map(parent.place)
         if not isinstance(node, Map | Seq):
@@ -207,7 +244,7 @@ class _Reader:
                 entry.put(shorthand if isinstance(node, Map) else "id", value, place)
             written = str(key if isinstance(node, Map) else entry.get("id", ""))
             name = written.lstrip("#").rpartition("/")[2] if written.startswith("#") else written
-            if name in entries or not _usable(name):
+            if name in entries or not usable_name(name):
                 self._diagnostics.error(
                     "bad-value",
                     f"each of `{field}` needs its own id, of up to {_MAX_NAME_BYTES} bytes, without "
@@ -215,7 +252,8 @@ class _Reader:
                     place,
                 )
                 continue
-            self._diagnostics.unknown_fields(entry, _FIELDS[kind], f"{kind} '{name}'")
+            if kind:
+                self._diagnostics.unknown_fields(entry, _FIELDS[kind], f"{kind} '{name}'")
             entries[name] = entry
         return entries
 
@@ -237,7 +275,7 @@ class _Reader:
         for key, place in node.places.items():
             if (written := dirac_name(key, self._root)) == name:
                 found = Hint(self._unpacked(Map(place) if node[key] is None else node[key]), place)
-            elif written is not None and written != "Job":
+            elif written is not None and {written, name} != {"Job", "Workgraph"}:
                 message = (
                     f"'{key}' means nothing here. {suggest(f'dirac:{written}', [f'dirac:{name}'])}"
                 )
@@ -255,7 +293,7 @@ class _Reader:
         return node
 
 
-def _usable(name: str) -> bool:
+def usable_name(name: str) -> bool:
     """Names become folders, and are joined by `/` in commands."""
     plain = not (name.startswith(".") or "/" in name or "#" in name)
     return plain and 0 < len(name.encode()) <= _MAX_NAME_BYTES

@@ -1,15 +1,15 @@
 """Checking that a step's `in` and `out` fit the process that it runs."""
 
+import json
 import re
 from typing import Any
 
-from tsworkers.compiler.constants import Constants
 from tsworkers.compiler.diagnostics import Diagnostics
 from tsworkers.compiler.document import Step
-from tsworkers.compiler.graph import Wiring
 from tsworkers.cwl.load import LoadedProcess, Parameter
 from tsworkers.cwl.run import misfit
 from tsworkers.model.errors import suggest
+from tsworkers.model.naming import is_template
 
 _DRIVING_TYPES = {"File", "string", "int", "long", "Any"}
 _PARCEL_VALUE = re.compile(r"inputs|parcel_id|output_prefix|descriptor\..+")
@@ -22,12 +22,11 @@ class Interface:
         self._diagnostics = diagnostics
         self._run = step.node.places["run"]
 
-    def check_driving_input(self, wiring: Wiring, max_inputs: int | None) -> None:
-        name = wiring.driving_input
-        if name is None or (parameter := self._declared(name, needed=True)) is None:
+    def check_fed_input(self, name: str, sources: list[str], max_inputs: int | None) -> None:
+        if (parameter := self._declared(name, needed=True)) is None:
             return
         place = self._step.inputs[name].node.place
-        from_a_step = "/" in wiring.sources[0]
+        from_a_step = "/" in sources[0]
         if not parameter.types & ({"File", "string", "Any"} if from_a_step else _DRIVING_TYPES):
             message = f"'{name}' is fed, so the process must take it as files, URLs or seeds."
             self._diagnostics.error("type-mismatch", message, place)
@@ -38,7 +37,8 @@ class Interface:
             )
             self._diagnostics.error("type-mismatch", message, place)
 
-    def constants(self, wiring: Wiring, values: Constants) -> dict[str, Any]:
+    def constants(self, values: dict[str, object], unsupplied: set[str]) -> dict[str, Any]:
+        """Those of the values of the inputs that are not fed which the process takes."""
         constants = {}
         for name, link in self._step.inputs.items():
             if "valueFrom" in link.node:
@@ -46,15 +46,15 @@ class Interface:
                     "`valueFrom` works only inside a `run` body. Use `default`, or move it there."
                 )
                 self._diagnostics.error("unsupported", message, link.node.places["valueFrom"])
-            parameter = None if name in wiring.fed else self._declared(name, needed=False)
+            parameter = self._declared(name, needed=False) if name in values else None
             if parameter is None or parameter.parcel_value:
                 continue
-            if (value := values.of(link)) is not None:
+            if (value := values[name]) is not None:
                 constants[name] = value
                 if fault := misfit(self._process, name, value):
                     message = f"the value of '{name}' does not fit the process: {fault[:300]}."
                     self._diagnostics.error("type-mismatch", message, link.node.place)
-            elif parameter.required or values.unsupplied.intersection(link.sources):
+            elif parameter.required or unsupplied.intersection(link.sources):
                 self._diagnostics.error_on_submission(
                     "missing-input",
                     f"'{', '.join(link.sources) or name}' has no value. "
@@ -69,7 +69,7 @@ class Interface:
                 self._diagnostics.error("missing-input", message, self._step.node.place)
         return constants
 
-    def outputs(self) -> list[str]:
+    def outputs(self, *, files_only: bool) -> list[str]:
         """Those of the step's outputs that are registered."""
         registered = []
         for name, place in self._step.outputs.items():
@@ -79,13 +79,28 @@ class Interface:
                     f"the process has no output '{name}'. {suggest(name, self._process.outputs)}"
                 )
                 self._diagnostics.error("unknown-source", message, place)
-            elif parameter.marker("Sandbox") or parameter.marker("StatusReport"):
+            elif _kept_aside(parameter) or (files_only and parameter.types != {"File"}):
                 continue
             elif not parameter.types & {"File", "Any"}:
                 message = f"an edge carries files, and '{name}' is not a File or File[]."
                 self._diagnostics.error("type-mismatch", message, place)
             registered.append(name)
         return registered
+
+    def markers(self, outputs: list[str], marker: str, kind: type) -> dict[str, Any]:
+        declared = self._process.outputs
+        found = {
+            name: value
+            for name in outputs
+            if name in declared and (value := declared[name].marker(marker))
+        }
+        for name, value in list(found.items()):
+            if not isinstance(value, kind) or (isinstance(value, str) and not is_template(value)):
+                example = "'{sample}/{basename}'" if kind is str else "{file_type: DST}"
+                message = f"dirac:{marker} of '{name}' must be like {example}."
+                self._diagnostics.error("bad-value", message, self._run)
+                del found[name]
+        return dict(json.loads(json.dumps(found)))
 
     def _declared(self, name: str, *, needed: bool) -> Parameter | None:
         if name not in self._process.inputs:
@@ -108,3 +123,7 @@ class Interface:
         ):
             message = f"'{parameter.name}' receives the parcel's {value}, so it must be a {needed}."
             self._diagnostics.error("type-mismatch", message, self._run)
+
+
+def _kept_aside(output: Parameter) -> bool:
+    return bool(output.marker("Sandbox") or output.marker("StatusReport"))

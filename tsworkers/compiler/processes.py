@@ -26,6 +26,8 @@ class Body:
     hash: str
     process: Process
     loaded: LoadedProcess
+    # The path, on the client, of the file that it is in.
+    entry: str
 
 
 class Bodies:
@@ -35,10 +37,10 @@ class Bodies:
         self._diagnostics = diagnostics
         self._loaded: dict[str, LoadedProcess] = {}
 
-    def of(self, step: Step) -> Body | None:
+    def of(self, step: Step, attachments: set[str]) -> Body | None:
         place = step.node.places.get("run", step.node.place)
         try:
-            hash_, process, root = self._assemble(step, place)
+            hash_, process, root = self._assemble(step, place, attachments)
         except Unreadable as error:
             missing = error.rule == "unreadable"
             self._diagnostics.error(
@@ -54,9 +56,16 @@ class Bodies:
         except InvalidProcess as error:
             self._report(str(error), root, step, place)
             return None
-        return Body(hash_, process, self._loaded[hash_])
+        return Body(
+            hash_,
+            process,
+            self._loaded[hash_],
+            posixpath.join(root, process.entry.rpartition("#")[0]),
+        )
 
-    def _assemble(self, step: Step, place: Place) -> tuple[str, Process, str]:
+    def _assemble(
+        self, step: Step, place: Place, attachments: set[str]
+    ) -> tuple[str, Process, str]:
         made = {
             self._beside(f"{scope} requirements"): inherited
             for scope, node in (("workflow", self._document.workflow), ("step", step.node))
@@ -75,7 +84,9 @@ class Bodies:
             raise Unreadable("unreadable", message, place)
 
         documents = made if entry in made else made | {entry: self._sources.parse(entry)}
-        paths = set(documents).union(*(self._sources.closure(n, p) for p, n in documents.items()))
+        paths = attachments.union(
+            documents, *(self._sources.closure(n, p) for p, n in documents.items())
+        )
         files: dict[str, bytes] = {}
         canonical: dict[str, object] = {}
         root = posixpath.commonpath([posixpath.dirname(path) for path in paths])

@@ -4,7 +4,13 @@ from tsworkers.db.session import Session
 
 _STREAMS = "stream_id = ANY(ARRAY(SELECT id FROM streams WHERE transformation_id = %(member)s))"
 _OWN = "transformation_id = %(member)s"
-_ROWS = {"inputs": _OWN, "parcels": _OWN, "outputs": _STREAMS}
+_ROWS = {
+    "inputs": _OWN,
+    "parcels": _OWN,
+    "partners": _OWN,
+    "releases": _OWN,
+    "shared_inputs": _STREAMS,
+}
 # A file that still has a replica, as after a forced action, stays on record.
 _FILES = f"{_STREAMS} AND NOT EXISTS (SELECT FROM replicas WHERE file_id = files.id)"
 
@@ -13,14 +19,17 @@ def delete_some(db: Session, member_id: int, limit: int, *, files_too: bool) -> 
     """Returns how many rows went: 0 once none is left."""
     for table, mine in (_ROWS | {"files": _FILES} if files_too else _ROWS).items():
         # A sequential scan would pass over every row deleted so far, and other members' too.
+        delete = (
+            f"DELETE FROM {table} WHERE ctid = ANY(ARRAY(SELECT "
+            f"ctid FROM {table} WHERE {mine} LIMIT %(limit)s))"
+        )
+        if table == "files":
+            delete = f"""
+                WITH gone AS ({delete} RETURNING id),
+                     unlinked AS (DELETE FROM ancestry WHERE file_id = ANY(ARRAY(SELECT id FROM gone)))
+                SELECT FROM gone"""
         deleted = db.execute(
-            f"""
-            SET LOCAL enable_seqscan = off;
-            DELETE FROM {table}
-            WHERE ctid = ANY(ARRAY(SELECT ctid FROM {table} WHERE {mine} LIMIT %(limit)s))
-            """,
-            member=member_id,
-            limit=limit,
+            f"SET LOCAL enable_seqscan = off; {delete}", member=member_id, limit=limit
         )
         if deleted.rowcount:
             return deleted.rowcount

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from tsworkers.db.paging import IN_ORDER, IN_STATUS
 from tsworkers.db.session import Record, Session, as_json, id_array
+from tsworkers.model.entities import Delays
 from tsworkers.model.identity import Json
 from tsworkers.model.proposals import PooledInput
 from tsworkers.model.requests import Selection
@@ -11,7 +12,7 @@ from tsworkers.model.statuses import InputStatus
 
 _NOT_DELAYED = "(delayed_until > now()) IS NOT TRUE"
 _DETAILS = """id, status, lfn, lfn_size, events, descriptor, mask, parent_id, parcel_id,
-    error_count, lost_count, failure, delayed_until, reason"""
+    error_count, lost_count, memory_doublings, time_doublings, failure, delayed_until, reason"""
 
 
 def new_ids(db: Session, count: int) -> list[int]:
@@ -61,8 +62,9 @@ def delay_if_unassigned(db: Session, delays: Sequence[Json]) -> None:
     db.execute(
         """
         UPDATE inputs i
-        SET delayed_until = clock_timestamp() + make_interval(secs => seconds), reason = given.reason
-        FROM json_to_recordset(%(rows)s) given (id bigint, seconds float, reason text)
+        SET delayed_until = clock_timestamp() + make_interval(secs => seconds),
+            awaits = given.awaits, reason = given.reason
+        FROM json_to_recordset(%(rows)s) given (id bigint, seconds float, awaits bigint, reason text)
         WHERE i.id = given.id AND (i.status = 'Unassigned') IS TRUE
         """,
         rows=as_json(delays),
@@ -82,14 +84,48 @@ def next_delay_end(db: Session, member_id: int, since: object) -> float | None:
     return seconds
 
 
-def count_delayed(db: Session, member_id: int) -> int:
-    count: int = db.value(
+def count_delayed(db: Session, member_id: int) -> Delays:
+    timed, waiting = db.rows(
         """
-        SELECT count(*) FROM inputs WHERE transformation_id = %(member)s AND delayed_until > now()
+        SELECT count(*) - count(awaits), count(awaits) FROM inputs
+        WHERE transformation_id = %(member)s AND delayed_until > now()
+        """,
+        member=member_id,
+    )[0]
+    return Delays(timed, waiting)
+
+
+def a_reason_to_wait(db: Session, member_id: int) -> str | None:
+    reason: str | None = db.value(
+        """
+        SELECT reason FROM inputs
+        WHERE transformation_id = %(member)s AND delayed_until > now() AND awaits IS NOT NULL LIMIT 1
         """,
         member=member_id,
     )
-    return count
+    return reason
+
+
+def left_by(db: Session, member_id: int, hashes: Iterable[str]) -> Sequence[Record]:
+    """For each of these that a member has: itself, and each of its leaves that is not Processed."""
+    return db.rows(
+        """
+        WITH RECURSIVE tree AS (
+            SELECT asked AS root, found.* FROM json_array_elements_text(%(hashes)s) asked, LATERAL (
+                SELECT * FROM inputs WHERE transformation_id = %(member)s AND hash = asked::uuid LIMIT 1
+            ) found
+            UNION ALL
+            SELECT root, child.* FROM tree, LATERAL (
+                SELECT * FROM inputs WHERE parent_id = tree.id OFFSET 0) child
+            WHERE tree.status = 'Split'
+        )
+        SELECT root, status NOT IN ('Processed', 'Split') AS undone, replace(hash::text, '-', '') AS hash,
+               lfn, lfn_size, events, descriptor, mask
+        FROM tree ORDER BY id
+        """,
+        member=member_id,
+        hashes=as_json(list(hashes)),
+    )
 
 
 def by_id(db: Session, ids: Iterable[int]) -> dict[int, Record]:

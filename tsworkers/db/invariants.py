@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from tsworkers.db import counters
+from tsworkers.db import counters, streams
 from tsworkers.db.session import Session
 
 _INPUTS = "(SELECT * FROM inputs WHERE transformation_id = %(member)s)"
 _PARCELS = "(SELECT * FROM parcels WHERE transformation_id = %(member)s)"
 _STREAMS = "(SELECT * FROM streams WHERE transformation_id = %(member)s)"
 _FED = "(SELECT * FROM inputs WHERE transformation_id = %(member)s AND parent_id IS NULL)"
-_UPSTREAM = """(
+_UPSTREAM = f"""(
     SELECT o.*, o.number <= coalesce((%(bookmarks)s::json ->> stream_id::text)::bigint, 0) AS passed
-    FROM outputs o WHERE stream_id = ANY(%(sources)s::int[]))"""
+    FROM {streams.ENTRIES} o WHERE stream_id = ANY(%(sources)s::int[]))"""
 
 
 @dataclass(frozen=True)
@@ -73,19 +73,19 @@ COUNTERS_TRUE = Invariant(
 )
 OUTPUTS_REGISTERED = Invariant(
     "outputs-registered",
-    "outputs that are missing, out of sequence, uncatalogued or not of a Done parcel",
+    "outputs that are missing, registered twice or not of a Done parcel",
     f"""
-    SELECT format('%%s has %%s of its %%s entries', name, count(number), last_number)
-    FROM {_STREAMS} s LEFT JOIN outputs ON stream_id = s.id GROUP BY name, last_number
-    HAVING count(number) <> last_number OR coalesce(max(number), 0) <> last_number
+    SELECT format('%%s has %%s entries, numbered up to %%s, not %%s',
+                  name, count(number), max(number), last_number)
+    FROM {_STREAMS} s LEFT JOIN (
+        SELECT * FROM {streams.ENTRIES} e WHERE stream_id = ANY(ARRAY(SELECT id FROM {_STREAMS} s))
+    ) entries ON stream_id = s.id GROUP BY name, last_number
+    HAVING (count(number), count(DISTINCT number), coalesce(max(number), 0))
+        <> (last_number, last_number, last_number)
     UNION ALL
-    SELECT format('%%s (parcel %%s is %%s%%s)', o.lfn, o.parcel_id,
-                  coalesce(p.status::text, 'missing'),
-                  CASE WHEN f.number IS DISTINCT FROM o.number THEN '; not in the catalogue' END)
-    FROM {_STREAMS} s JOIN outputs o ON o.stream_id = s.id
-    LEFT JOIN parcels p ON p.id = o.parcel_id LEFT JOIN files f ON f.lfn = o.lfn COLLATE "C"
-    WHERE o.parcel_id IS NOT NULL
-      AND (p.status IS DISTINCT FROM 'Done' OR f.number IS DISTINCT FROM o.number)
+    SELECT format('%%s (parcel %%s is %%s)', f.lfn, f.parcel_id, coalesce(p.status::text, 'missing'))
+    FROM files f LEFT JOIN {_PARCELS} p ON p.id = f.parcel_id
+    WHERE f.stream_id = ANY(ARRAY(SELECT id FROM {_STREAMS} s)) AND p.status IS DISTINCT FROM 'Done'
     """,
 )
 # Inputs that an operator added are marked by a mask with no parent.

@@ -17,7 +17,7 @@ _MUTEX = {
     Role.ACT: 5,
     Role.STEER: 6,
 }
-_GATE, _SLOTS, _ORIGIN, CLAIM = 10, 11, 12, 13
+_GATE, _SLOTS, _ORIGIN, CLAIM, _FILE = 10, 11, 12, 13, 14
 
 
 @contextmanager
@@ -62,3 +62,14 @@ def slots(db: Session, workgraph_key: int) -> None:
 def origin(db: Session, document: str) -> None:
     """Makes two `run` commands for one document find the same workgraph."""
     db.execute(f"SELECT pg_advisory_xact_lock({_ORIGIN}, hashtext(%(path)s))", path=document)
+
+
+@contextmanager
+def file(db: Session, file_id: int) -> Iterator[None]:
+    """Makes the copies and removals of one file happen one at a time."""
+    db.execute(f"SELECT pg_advisory_lock({_FILE}, %(key)s)", key=file_id % 2**31)
+    try:
+        yield
+    finally:
+        with suppress(DatabaseUnavailable):
+            db.execute("SELECT pg_advisory_unlock_all()")

@@ -13,7 +13,7 @@ Values = Mapping[str, Any]
 
 _WEIGHTS = {"inputs": "t.lfn_size AS size, t.events", "parcels": "0 AS size, 0 AS events"}
 _ON_EVERY_MOVE = {
-    "inputs": {"delayed_until": "NULL", "retry_group": "NULL"},
+    "inputs": {"delayed_until": "NULL", "awaits": "NULL", "retry_group": "NULL"},
     "parcels": {"status_since": "clock_timestamp()"},
 }
 

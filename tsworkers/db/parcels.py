@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
+from tsworkers.db import counters
 from tsworkers.db.paging import IN_ORDER, IN_STATUS
 from tsworkers.db.session import Record, Session, id_array
 from tsworkers.model.statuses import ParcelStatus
 
 _COLUMNS = """id, transformation_id, status, status_since, created_at, input_ids, recovers_id,
-    token, storage, accepted, cancelling, reason, usage, kept"""
+    plan, backend, token, storage, accepted, cancelling, reason, usage, kept"""
 
 
 def new_ids(db: Session, count: int) -> list[int]:
@@ -35,9 +36,9 @@ def next_to_dispatch(db: Session, member_id: int, limit: int, input_limit: int) 
     """The oldest Unassigned parcels: at least one, and about `input_limit` inputs at most."""
     return db.rows(
         f"""
-        SELECT id, input_ids FROM (
-            SELECT id, input_ids, sum(cardinality(input_ids)) OVER (ORDER BY id) AS total
-            FROM (SELECT id, input_ids FROM parcels WHERE {IN_STATUS} {IN_ORDER}) page
+        SELECT id, input_ids, plan FROM (
+            SELECT *, sum(cardinality(input_ids)) OVER (ORDER BY id) AS total
+            FROM (SELECT id, input_ids, plan FROM parcels WHERE {IN_STATUS} {IN_ORDER}) page
         ) sized WHERE total - cardinality(input_ids) < %(input_limit)s ORDER BY id
         """,
         member=member_id,
@@ -104,3 +105,18 @@ def members_with_stranded(db: Session) -> list[int]:
             WHERE transformation_id = t.id AND status IN ('Reserved', 'Completing') OFFSET 0)
         """
     )
+
+
+def load_on(db: Session, backend: str) -> tuple[int, int]:
+    """A backend's parcels in flight, and how many transformations are using or awaiting it."""
+    in_flight, users = db.rows(
+        f"""
+        SELECT coalesce(sum(count) FILTER (WHERE c.status <> 'Unassigned'), 0)::bigint, count(DISTINCT t.id)
+        FROM transformations t, LATERAL ({counters.current("t.id")}) c
+        WHERE t.backends[1] = %(backend)s AND t.status IN ('Active', 'Paused', 'Cancelling')
+          AND entity = 'parcels' AND (c.status IN ('Reserved', 'Assigned', 'Completing')
+                                      OR c.status = 'Unassigned' AND t.status = 'Active')
+        """,
+        backend=backend,
+    )[0]
+    return in_flight, users

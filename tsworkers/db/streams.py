@@ -1,9 +1,18 @@
-"""Streams: a member's outputs under one name, numbered in the order that they committed."""
+"""Streams: a member's outputs under one name, numbered in the order that they committed.
+
+The entries of an output's stream are its files in the catalogue. Those of a shared workgraph
+input's stream, which may be seeds, have a table of their own.
+"""
 
 from collections.abc import Iterable, Sequence
 
 from tsworkers.db.session import Record, Session, as_json
 from tsworkers.model.identity import Json
+
+ENTRIES = """(
+    SELECT stream_id, number, lfn::text COLLATE "default", size AS lfn_size, descriptor
+    FROM files WHERE descriptor IS NOT NULL
+    UNION ALL SELECT stream_id, number, lfn, lfn_size, descriptor FROM shared_inputs)"""
 
 
 def create(db: Session, member_id: int, names: Iterable[str]) -> None:
@@ -14,36 +23,44 @@ def create(db: Session, member_id: int, names: Iterable[str]) -> None:
     )
 
 
-def append(db: Session, member_id: int, name: str, entries: Sequence[Json]) -> tuple[int, int]:
-    """Number and add entries. Returns the stream's id and the first one's number."""
-    stream_id, before = db.rows(
+def allocate(db: Session, member_id: int, name: str, count: int) -> tuple[int, int]:
+    """Returns the stream's id and the first new number. The row stays locked until the commit."""
+    stream_id, first = db.rows(
         """
-        WITH stream AS (
-            UPDATE streams SET last_number = last_number + %(count)s
-            WHERE transformation_id = %(member)s AND name = %(name)s
-            RETURNING id, last_number - %(count)s AS before
-        ), added AS (
-            INSERT INTO outputs (stream_id, number, lfn, lfn_size, descriptor, parcel_id)
-            SELECT stream.id, before + ordinality, lfn, lfn_size, descriptor, parcel_id
-            FROM stream, json_populate_recordset(NULL::outputs, %(entries)s) WITH ORDINALITY
-        )
-        SELECT id, before FROM stream
+        UPDATE streams SET last_number = last_number + %(count)s
+        WHERE transformation_id = %(member)s AND name = %(name)s
+        RETURNING id, last_number - %(count)s + 1
         """,
         member=member_id,
         name=name,
-        count=len(entries),
-        entries=as_json(entries),
+        count=count,
     )[0]
-    return stream_id, before + 1
+    return stream_id, first
+
+
+def share(db: Session, member_id: int, name: str, entries: Sequence[Json]) -> None:
+    stream_id, first = allocate(db, member_id, name, len(entries))
+    db.execute(
+        """
+        INSERT INTO shared_inputs (stream_id, number, lfn, lfn_size, descriptor)
+        SELECT %(stream)s, %(first)s + ordinality - 1, lfn, lfn_size, descriptor
+        FROM json_populate_recordset(NULL::shared_inputs, %(entries)s) WITH ORDINALITY
+        """,
+        stream=stream_id,
+        first=first,
+        entries=as_json(entries),
+    )
 
 
 def of_workgraph(db: Session, workgraph_key: int) -> dict[str, Record]:
-    """By `step/output`."""
+    """By `step/output`, with those that it borrows from other workgraphs."""
     rows = db.rows(
         """
-        SELECT t.name || '/' || s.name AS path, s.id, transformation_id, last_number
-        FROM streams s JOIN transformations t ON t.id = transformation_id
-        WHERE workgraph_key = %(key)s
+        SELECT t.name || '/' || s.name AS path, s.id, s.name, transformation_id, last_number
+        FROM streams s JOIN transformations t ON t.id = transformation_id WHERE workgraph_key = %(key)s
+        UNION ALL
+        SELECT path, s.id, s.name, transformation_id, last_number
+        FROM borrowed_streams JOIN streams s ON s.id = stream_id WHERE workgraph_key = %(key)s
         """,
         key=workgraph_key,
     )
@@ -52,12 +69,20 @@ def of_workgraph(db: Session, workgraph_key: int) -> dict[str, Record]:
 
 def read(db: Session, stream_id: int, after: int, limit: int) -> Sequence[Record]:
     return db.rows(
-        """
-        SELECT number, lfn, lfn_size, descriptor FROM outputs
+        f"""
+        SELECT number, lfn, lfn_size, descriptor FROM {ENTRIES} entries
         WHERE stream_id = %(id)s AND number > %(after)s AND number <= %(after)s + %(limit)s
         ORDER BY number
         """,
         id=stream_id,
         after=after,
         limit=limit,
+    )
+
+
+def intact(db: Session, stream_id: int) -> bool:
+    """Whether none of its files has been removed."""
+    return not db.value(
+        "SELECT true FROM files WHERE stream_id = %(id)s AND removed_at IS NOT NULL LIMIT 1",
+        id=stream_id,
     )

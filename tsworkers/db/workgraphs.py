@@ -14,6 +14,7 @@ _MEMBERS = f"""
     SELECT t.*, to_json(w) AS workgraph,
         ARRAY(SELECT producer_id FROM edges WHERE consumer_id = t.id) AS producers,
         ARRAY(SELECT consumer_id FROM edges WHERE producer_id = t.id) AS consumers,
+        ARRAY(SELECT consumer_id FROM edges WHERE producer_id = t.id AND waits) AS waiters,
         (SELECT json_agg(c) FROM ({counters.current("t.id")}) c) AS counts
     FROM transformations t JOIN workgraphs w ON w.key = t.workgraph_key"""
 
@@ -44,7 +45,7 @@ def insert(db: Session, **values: object) -> int:
     return _insert(db, "workgraphs", "key", values)
 
 
-def insert_member(db: Session, key: int, compiled: CompiledMember, producers: list[int]) -> int:
+def insert_member(db: Session, key: int, compiled: CompiledMember, backend: str) -> int:
     values: dict[str, object] = {
         "workgraph_key": key,
         "name": compiled.name,
@@ -52,15 +53,22 @@ def insert_member(db: Session, key: int, compiled: CompiledMember, producers: li
         "feeder_name": compiled.feeder.name,
         "feeder_args": compiled.feeder.args,
         "requirements": compiled.requirements,
+        "backends": [backend],
         "plugins": compiled.plugins,
     }
-    member_id = _insert(db, "transformations", "id", values)
+    return _insert(db, "transformations", "id", values)
+
+
+def link(db: Session, producer_id: int, consumer_id: int, *, waits: bool) -> None:
     db.execute(
-        "INSERT INTO edges SELECT unnest(%(producers)s::int[]), %(id)s",
-        producers=producers,
-        id=member_id,
+        """
+        INSERT INTO edges (producer_id, consumer_id, waits) VALUES (%(producer)s, %(consumer)s, %(waits)s)
+        ON CONFLICT (producer_id, consumer_id) DO UPDATE SET waits = edges.waits OR excluded.waits
+        """,
+        producer=producer_id,
+        consumer=consumer_id,
+        waits=waits,
     )
-    return member_id
 
 
 def update(db: Session, key: int, **values: object) -> None:
@@ -145,12 +153,14 @@ def members(db: Session, key: int) -> list[Member]:
 
 
 def descendants(db: Session, member_id: int) -> list[int]:
+    """Within its own workgraph."""
     return db.column(
         """
         WITH RECURSIVE below (id) AS (
             SELECT consumer_id FROM edges WHERE producer_id = %(id)s
             UNION SELECT consumer_id FROM edges JOIN below ON producer_id = below.id
-        ) SELECT id FROM below
+        ) SELECT id FROM below JOIN transformations USING (id)
+        WHERE workgraph_key = (SELECT workgraph_key FROM transformations WHERE id = %(id)s)
         """,
         id=member_id,
     )

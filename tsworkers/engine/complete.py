@@ -15,7 +15,6 @@ from tsworkers.model.errors import Unavailable
 from tsworkers.model.jobs import Ending, Outcome
 from tsworkers.model.requests import Selection
 from tsworkers.model.statuses import PARCELS_IN_FLIGHT, WAITING_INPUTS, Failure, ParcelStatus, Role
-from tsworkers.ports import Backend
 
 Results = Sequence[tuple[Record, Outcome]]
 _AWAITED = (ParcelStatus.ASSIGNED, ParcelStatus.COMPLETING)
@@ -23,12 +22,12 @@ _AWAITED = (ParcelStatus.ASSIGNED, ParcelStatus.COMPLETING)
 
 def complete(work: Work, member_id: int) -> Again:
     member = workgraphs.member(work.db, member_id)
-    backend = work.backend(member)
     steps: list[Callable[[], Again]] = [
-        partial(_stop_cancelled_jobs, work, member, backend),
-        partial(_settle_ended, work, member, backend),
-        partial(handle_failures, work, member_id),
+        partial(step, work, member, name)
+        for name in member.backends
+        for step in (_stop_cancelled_jobs, _settle_ended)
     ]
+    steps.append(partial(handle_failures, work, member_id))
     if member.workgraph.stopping:
         steps = [
             partial(_cancel_parcels, work, member),
@@ -67,18 +66,21 @@ def _write_off_waiting(work: Work, member: Member) -> Again:
     return AT_ONCE if written_off else None
 
 
-def _stop_cancelled_jobs(work: Work, member: Member, backend: Backend) -> None:
+def _stop_cancelled_jobs(work: Work, member: Member, name: str) -> None:
     """Asked anew on each run until the jobs have ended, since a request can be lost."""
     if member.parcels.count(ParcelStatus.COMPLETING):
         completing = parcels.in_status(work.db, member.id, ParcelStatus.COMPLETING, limit=None)
         if tokens := [
-            parcel.token for parcel in completing if parcel.cancelling and parcel.accepted
+            parcel.token
+            for parcel in completing
+            if parcel.cancelling and parcel.accepted and parcel.backend == name
         ]:
             with deadline(work.settings.deadline_seconds, "the backend", Unavailable):
-                backend.cancel(tokens)
+                work.backend(member, name).cancel(tokens)
 
 
-def _settle_ended(work: Work, member: Member, backend: Backend) -> Again:
+def _settle_ended(work: Work, member: Member, name: str) -> Again:
+    backend = work.backend(member, name)
     ask = partial(deadline, work.settings.deadline_seconds, "the backend", Unavailable)
     after, size, settled = 0, work.settings.batch_size, 0
     while True:

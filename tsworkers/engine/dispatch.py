@@ -1,17 +1,16 @@
 """The dispatch role: reserve parcels, submit them to the backend, and assign them."""
 
 import secrets
-from collections.abc import Sequence
 
-from tsworkers.db import catalogue, inputs, locks, parcels, workgraphs
-from tsworkers.db.session import Record, Session
+from tsworkers.db import locks, parcels, workgraphs
 from tsworkers.engine import transitions
 from tsworkers.engine.deadline import deadline
 from tsworkers.engine.recover import adopt, recover
+from tsworkers.engine.submissions import jobs_for
 from tsworkers.engine.work import AT_ONCE, Again, Batch, Work, soonest
 from tsworkers.model.entities import Member
 from tsworkers.model.errors import Unavailable
-from tsworkers.model.jobs import Job, JobInput, job_directory
+from tsworkers.model.jobs import Job
 from tsworkers.model.statuses import PARCELS_IN_FLIGHT, ParcelStatus
 from tsworkers.ports import Backend
 
@@ -23,13 +22,15 @@ MOST_QUEUED_PER_SLOT = 300
 
 def dispatch(work: Work, member_id: int) -> Again:
     member = workgraphs.member(work.db, member_id)
-    backend = work.backend(member)
-    again = recover(work, member, backend)
+    again, name = recover(work, member), member.backends[0]
+    backend = work.backend(member, name)
     while member.runs and member.parcels.count(ParcelStatus.UNASSIGNED, ParcelStatus.RESERVED):
         with deadline(work.settings.deadline_seconds, "the backend", Unavailable):
             capacity = backend.capacity()
         with work.batch(member.workgraph.key) as batch:
             member = batch.member(member_id)
+            if member.backends[0] != name:
+                return AT_ONCE
             room = min(_room(batch, member, backend, capacity), work.settings.batch_size)
             jobs = _reserve(work, batch, member, room) if member.runs and room > 0 else []
         if jobs:
@@ -53,17 +54,39 @@ def _room(batch: Batch, member: Member, backend: Backend, capacity: int | None) 
         queued = min(max(int(LOOKAHEAD_SECONDS / seconds), 1), MOST_QUEUED_PER_SLOT)
         caps.append(min(capacity, slots or capacity) * (1 + queued))
     room = min(caps) - member.parcels.count(*PARCELS_IN_FLIGHT)
+    if backend.max_in_flight:
+        total, users = parcels.load_on(batch.db, member.backends[0])
+        share = max(backend.max_in_flight // max(users, 1), 1) - member.parcels.count(
+            *PARCELS_IN_FLIGHT
+        )
+        room = min(room, share, backend.max_in_flight - total)
     if slots and not backend.enforces_slots:
         locks.slots(batch.db, batch.key)
-        room = min(room, slots - sum(m.parcels.count(*PARCELS_IN_FLIGHT) for m in batch.members()))
+        room = min(
+            room,
+            slots
+            - sum(
+                m.parcels.count(*PARCELS_IN_FLIGHT)
+                for m in batch.members()
+                if m.backends == member.backends
+            ),
+        )
     return room
 
 
 def _reserve(work: Work, batch: Batch, member: Member, room: int) -> list[Job]:
     """The token commits with the reservation, so a crash always leaves a tag to ask about."""
     chosen = parcels.next_to_dispatch(batch.db, member.id, room, 5 * work.settings.batch_size)
-    jobs = _jobs(batch.db, member, chosen)
-    rows = [{"id": job.parcel_id, "token": job.token, "storage": job.storage} for job in jobs]
+    jobs = jobs_for(work, member, chosen, lambda: secrets.token_hex(8))
+    rows = [
+        {
+            "id": job.parcel_id,
+            "token": job.token,
+            "backend": member.backends[0],
+            "storage": job.storage,
+        }
+        for job in jobs
+    ]
     reserved = transitions.move_parcels_if(
         batch, ParcelStatus.UNASSIGNED, ParcelStatus.RESERVED, rows
     )
@@ -77,38 +100,3 @@ def _submit(work: Work, member: Member, backend: Backend, jobs: list[Job]) -> No
     with work.batch(member.workgraph.key) as batch:
         adopt(batch, member, [job.parcel_id for job in jobs])
     work.tally["submitted {} parcels"] += len(jobs)
-
-
-def _jobs(db: Session, member: Member, chosen: Sequence[Record]) -> list[Job]:
-    rows = inputs.by_id(db, (id_ for parcel in chosen for id_ in parcel.input_ids))
-    files = (
-        {} if member.workgraph.simulated else catalogue.by_lfn(db, (r.lfn for r in rows.values()))
-    )
-    described = {
-        id_: JobInput(
-            id=id_,
-            lfn=row.lfn,
-            lfn_size=row.lfn_size,
-            descriptor=row.descriptor,
-            replicas=(files[row.lfn].replicas or []) if row.lfn in files else [],
-        )
-        for id_, row in rows.items()
-    }
-    definition, directory = member.definition, member.directory
-    return [
-        Job(
-            token=(token := secrets.token_hex(8)),
-            parcel_id=parcel_id,
-            transformation_id=member.id,
-            process=definition.process,
-            driving_input=definition.driving_input,
-            inputs=[described[id_] for id_ in input_ids],
-            constants=definition.constants,
-            outputs=definition.outputs,
-            sandbox=definition.sandbox,
-            requirements=member.requirements,
-            storage=member.requirements.output_storage or "",
-            directory=job_directory(directory, parcel_id, token),
-        )
-        for parcel_id, input_ids in chosen
-    ]

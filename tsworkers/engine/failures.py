@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from tsworkers.db import inputs, workgraphs
 from tsworkers.db.session import Record
-from tsworkers.engine import feeder_control, transitions
+from tsworkers.engine import feeder_control, settling, transitions
 from tsworkers.engine.plugins import Call, Nonsense, stored_seconds
 from tsworkers.engine.registration import add_children
 from tsworkers.engine.rows import child_rows
@@ -29,9 +29,13 @@ def handle_failures(work: Work, member_id: int) -> Again:
     if member.workgraph.stopping or not member.inputs.count(InputStatus.FAILED):
         return None
     failed = {row.id: row for row in inputs.failed(work.db, member_id, work.settings.batch_size)}
+    if member.workgraph.definition.user_job:
+        with work.batch(member.workgraph.key) as batch:
+            settling.write_off(batch, member, InputStatus.FAILED, list(failed))
+        return None
     hook = Call(work, member, "hook", member.definition.failure_hook)
     with hook.guarded():
-        decisions = _decide(hook, failed)
+        decisions = _decide(hook, failed, divisible=member.definition.divisible)
     _quarantine_repeats(work, member, decisions)
     with work.batch(member.workgraph.key) as batch:
         member = batch.member(member_id)
@@ -41,9 +45,11 @@ def handle_failures(work: Work, member_id: int) -> Again:
     return AT_ONCE if len(failed) < member.inputs.count(InputStatus.FAILED) else None
 
 
-def _decide(hook: Call, failed: dict[int, Record]) -> _Decisions:
+def _decide(hook: Call, failed: dict[int, Record], *, divisible: bool) -> _Decisions:
     decisions, undecided = _Decisions(), set(failed)
-    for decision in hook.proposals(failed_inputs=list(map(_described, failed.values()))):
+    for decision in hook.proposals(
+        failed_inputs=[_described(row, divisible) for row in failed.values()]
+    ):
         if not isinstance(decision, Retry | Split | Quarantine):
             raise Nonsense(f"yielded {decision!r:.80}, which is not a Retry, Split or Quarantine")
         for id_ in [decision.input_id] if isinstance(decision, Split) else decision.input_ids:
@@ -67,7 +73,7 @@ def _decide(hook: Call, failed: dict[int, Record]) -> _Decisions:
     return decisions
 
 
-def _described(row: Record) -> FailedInput:
+def _described(row: Record, divisible: bool) -> FailedInput:
     return FailedInput(
         id=row.id,
         lfn=row.lfn,
@@ -79,6 +85,7 @@ def _described(row: Record) -> FailedInput:
         reason=row.reason,
         error_count=row.error_count,
         lost_count=row.lost_count,
+        divisible=divisible,
     )
 
 

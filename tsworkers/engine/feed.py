@@ -67,5 +67,6 @@ def _share(batch: Batch, member: Member, chunk: Chunk, new: set[str]) -> None:
     if member.definition.shares and member.definition.workgraph_input:
         entries = {row["hash"]: row for row in chunk.rows if row["hash"] in new}
         name = shared_stream(member.definition.workgraph_input)
-        streams.append(batch.db, member.id, name, list(entries.values()))
+        streams.share(batch.db, member.id, name, list(entries.values()))
         batch.wake(Role.FEED, *member.consumers)
+        batch.wake(Role.PACK, *member.waiters)

@@ -46,10 +46,10 @@ def rewind(batch: Batch, member: Member) -> None:
 def sample_of(member: Member) -> tuple[str, float | None] | None:
     """The argument that sizes a member's scouting sample and its value, if there is one."""
     plugin = registry.load("feeder", member.feeder.name)
-    if not (member.external and plugin.sample_argument):
+    if not (member.external and (argument := plugin.sample_argument(member.feeder.args))):
         return None
-    value = getattr(plugin.parse(member.feeder.args), plugin.sample_argument)
-    return plugin.sample_argument, value if isinstance(value, int | float) else None
+    value = getattr(plugin.parse(member.feeder.args), argument)
+    return argument, value if isinstance(value, int | float) else None
 
 
 def revive(batch: Batch, member: Member) -> None:

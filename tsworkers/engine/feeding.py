@@ -5,12 +5,14 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from tsworkers.db import inputs, workgraphs
 from tsworkers.engine.plugins import Call, Nonsense, stored_state
 from tsworkers.engine.rows import input_row
 from tsworkers.engine.work import Work
-from tsworkers.model.entities import Member
+from tsworkers.model.entities import Member, Overview
 from tsworkers.model.identity import Json
 from tsworkers.model.proposals import Flush, Input, NoMoreInputs, SetFeederState
+from tsworkers.model.statuses import InputStatus
 
 
 @dataclass
@@ -32,13 +34,15 @@ def chunks(
     proposals = feeder.proposals(
         feeder_state=copy.deepcopy(state),
         scouting=member.workgraph.scouting,
-        input_overview=member.inputs,
+        input_overview=_overview(work, member),
         replay_to=replay_to,
     )
     started: float | None = time.monotonic()
     while True:
         with feeder.guarded():
             chunk = _next_chunk(work, proposals, state)
+        if member.definition.remainder_of and chunk.rows:
+            chunk.rows = _remainder(work, member.definition.remainder_of, chunk.rows)
         if started is not None:
             # A feeder that is slow to start, as on a huge glob, should not start again each second.
             work.start_slice(at_least=5 * (time.monotonic() - started))
@@ -84,4 +88,30 @@ def _add(chunk: Chunk, input_: Input) -> None:
         if input_.lfn is None:
             raise Nonsense("proposed a replica without an LFN")
         file = {"lfn": input_.lfn, "size": input_.lfn_size}
-        chunk.files.append(file | {"storage": replica.storage, "path": replica.path})
+        chunk.files.append(
+            file
+            | {"storage": replica.storage, "path": replica.path, "modified_ns": replica.modified_ns}
+        )
+
+
+def _overview(work: Work, member: Member) -> Overview:
+    """What an earlier workgraph processed counts towards the target of its remainder."""
+    if not (member.definition.counts and member.definition.remainder_of):
+        return member.inputs
+    earlier = workgraphs.member(work.db, member.definition.remainder_of).inputs
+    parts = (
+        overview.counts.get(InputStatus.PROCESSED, (0, 0, 0))
+        for overview in (earlier, member.inputs)
+    )
+    processed = tuple(map(sum, zip(*parts, strict=True)))
+    return Overview.model_validate(
+        {"counts": {**member.inputs.counts, InputStatus.PROCESSED: processed}}
+    )
+
+
+def _remainder(work: Work, earlier_id: int, rows: list[Json]) -> list[Json]:
+    """Each input that an earlier member had gives way to the portions of it that were left undone."""
+    known = inputs.left_by(work.db, earlier_id, (row["hash"] for row in rows))
+    had = {leaf.root for leaf in known}
+    left = [{column: getattr(leaf, column) for column in rows[0]} for leaf in known if leaf.undone]
+    return [row for row in rows if row["hash"] not in had] + left

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from tsworkers.db import catalogue, cleanup, counters, parcels, streams
+from tsworkers.db import cleanup, counters, loans, parcels, replicas
 from tsworkers.engine.inspection import output_pages
 from tsworkers.engine.work import Work
 from tsworkers.model.entities import Member
@@ -29,24 +29,27 @@ class Housekeeper:
 
     def remove_files(self, outputs: Collection[str], resume: Json) -> Progress:
         work, member, db = self._work, self._member, self._work.db
-        known = streams.of_workgraph(db, member.workgraph.key)
-        for name in () if resume else outputs:
-            if user := catalogue.live_user_of(
-                db, member.workgraph.key, known[f"{member.name}/{name}"].id
-            ):
-                return Progress(None, [f"workgraph {user.id} has {user.lfn} as an input"])
-        for files, bookmark in output_pages(work, member, outputs, resume):
+        # Every file is checked before the first goes, so that a blocked removal has removed nothing.
+        if "removed" not in resume:
+            for files, bookmark in output_pages(work, member, outputs, resume.get("checked", {})):
+                if needed := loans.needed_elsewhere(db, member.id, [file.lfn for file in files]):
+                    return Progress(
+                        None, [f"workgraph {user} needs {lfn}" for lfn, user in needed.items()]
+                    )
+                if work.out_of_time:
+                    return Progress({"checked": bookmark})
+        for files, bookmark in output_pages(work, member, outputs, resume.get("removed", {})):
             ids = [file.id for file in files]
-            for storage, path in catalogue.mark_going(db, ids):
+            for storage, path in replicas.mark_going(db, ids):
                 work.runtime.storage[storage].remove(path)
-            catalogue.record_removed(db, ids)
+            replicas.record_removed(db, ids)
             if work.out_of_time:
-                return Progress(bookmark)
+                return Progress({"removed": bookmark})
         return Progress(None)
 
     def remove_leftovers(self, resume: Json) -> Progress:
         work, member, bookmark = self._work, self._member, dict(resume)
-        if member.workgraph.simulated:
+        if member.workgraph.simulated or member.definition.transfer:
             return Progress(None)
         size = work.settings.batch_size
         for status, part in _LEFTOVERS.items():
@@ -64,6 +67,8 @@ class Housekeeper:
 
     def delete_rows(self, resume: Json) -> Progress:
         work, member = self._work, self._member
+        if not resume and (successor := loans.live_successor(work.db, member.id)):
+            return Progress(None, [f"workgraph {successor} feeds what {member.name} left"])
         # The catalogue outlives archiving, but has nothing to say of cancelled or simulated work.
         files_too = (
             member.workgraph.status is WorkgraphStatus.CANCELLING or member.workgraph.simulated

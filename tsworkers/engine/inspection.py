@@ -2,16 +2,17 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from tsworkers.db import catalogue, inputs, invariants, streams
+from tsworkers.db import catalogue, inputs, invariants, replicas, streams, waits, workgraphs
 from tsworkers.db.session import Record
 from tsworkers.engine.feeding import chunks
 from tsworkers.engine.plugins import Call
+from tsworkers.engine.view import View
 from tsworkers.engine.work import Work
 from tsworkers.model.entities import Member
-from tsworkers.model.identity import Json
-from tsworkers.model.statuses import Stopper
+from tsworkers.model.identity import Json, key_of
+from tsworkers.model.requests import Selection
+from tsworkers.model.statuses import InputStatus, Stopper
 from tsworkers.ports import Progress
-from tsworkers.storage import Storage
 
 EXAMPLES = 20
 
@@ -46,14 +47,44 @@ class Inspector:
                 return Progress(chunk.state)
         return Progress(None)
 
+    def unjoined(self) -> Sequence[str]:
+        view, alone = View(self._work.db, self._member.workgraph.key), list[str]()
+        for parameter, sources in self._member.definition.partners.items():
+            joined = waits.joined(self._work.db, self._member.id, parameter)
+            alone += (
+                str(e.lfn)
+                for source in sources
+                for _, e in view.stream(source, 0)
+                if e.lfn not in joined
+            )
+        return alone[:EXAMPLES]
+
+    def left_though_processed_by(self, consumer: str) -> Sequence[str]:
+        db, member, after = self._work.db, self._member, 0
+        other = next(
+            (m for m in workgraphs.members(db, member.workgraph.key) if m.name == consumer), None
+        )
+        if other is None or member.id not in other.waiters:
+            return [f"{member.name} does not wait for any '{consumer}'"]
+        left = Selection(status=InputStatus.NOT_PROCESSED)
+        while page := inputs.select(db, member.id, left, after, self._work.settings.batch_size):
+            lfns = {key_of(row.lfn, row.descriptor): row.lfn for row in page}
+            done = {InputStatus.PROCESSED, InputStatus.SPLIT}
+            if found := [
+                lfns[key]
+                for key, there in waits.statuses(db, other.id, lfns).items()
+                if there <= done
+            ]:
+                return found[:EXAMPLES]
+            after = page[-1].id
+        return []
+
     def missing_outputs(self, resume: Json) -> Progress:
         work, member = self._work, self._member
         if member.workgraph.simulated:
             return Progress(None)
         for files, bookmark in output_pages(work, member, member.definition.outputs, resume):
-            if found := [
-                fault for f in files if (fault := damage(work.runtime.storage, f, thorough=False))
-            ]:
+            if found := [fault for f in files if (fault := damage(work, f, thorough=False))]:
                 return Progress(None, found)
             if work.out_of_time:
                 return Progress(bookmark)
@@ -71,20 +102,22 @@ def output_pages(
         while page := catalogue.of_stream(
             work.db, stream_id, bookmark.get(name, 0), work.settings.batch_size
         ):
-            bookmark[name] = page[-1].id
+            bookmark[name] = page[-1].number
             yield page, dict(bookmark)
 
 
-def damage(storage: Storage, file: Record, *, thorough: bool) -> str | None:
+def damage(work: Work, file: Record, *, thorough: bool) -> str | None:
     """What is wrong with a registered file, if anything. `thorough` reads it whole."""
-    if not file.replicas:
+    if not (file.replicas or replicas.withdrawn(work.db, file.id, None)):
         return f"{file.lfn} has no replica"
-    for name, path in file.replicas:
-        size = storage[name].size(path)
-        if size is None:
+    for name, path in file.replicas or ():
+        element = work.runtime.storage[name]
+        size = element.size(path)
+        # A removal may have come between our reading the catalogue and the storage.
+        if size is None and not replicas.withdrawn(work.db, file.id, name):
             return f"{file.lfn} is missing from {name}"
-        if size != file.size:
+        if size not in (None, file.size):
             return f"{file.lfn} has {size} bytes on {name}, not {file.size}"
-        if thorough and storage[name].checksum(path) != file.checksum:
+        if thorough and size is not None and file.checksum not in (None, element.checksum(path)):
             return f"{file.lfn} does not match its checksum on {name}"
     return None

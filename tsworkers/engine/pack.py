@@ -1,47 +1,53 @@
 """The pack role: the packer groups pooled inputs into parcels, rejects them or delays them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 from tsworkers.db import inputs, parcels, workgraphs
-from tsworkers.engine import transitions
-from tsworkers.engine.plugins import Call, Nonsense, stored_seconds
-from tsworkers.engine.work import AT_ONCE, Again, Work
-from tsworkers.model import limits
+from tsworkers.engine import transitions, waiting
+from tsworkers.engine.packing import Packing
+from tsworkers.engine.plugins import stored_seconds
+from tsworkers.engine.waiting import Gatekeeper, Obstacle
+from tsworkers.engine.work import AT_ONCE, Again, Batch, Work
 from tsworkers.model.entities import Member
-from tsworkers.model.identity import Json, storable
-from tsworkers.model.proposals import Delay, Parcel, PooledInput, Reject
+from tsworkers.model.identity import Json, file_key, storable
+from tsworkers.model.proposals import Delay, PackerProposal, Parcel, PooledInput, Reject
 from tsworkers.model.statuses import InputStatus, ParcelStatus, Role
 
 # Keeps "a delay is about to end" apart from "there is more to do now".
 _SHORTEST_WAIT = 0.001
 
 
+@dataclass
+class _Chunk:
+    parcels: list[Parcel] = field(default_factory=list)
+    withheld: dict[int, Obstacle] = field(default_factory=dict)
+
+
 class _Stale(Exception):
     """An operator changed the member or its pool meanwhile. Roll back, and look again."""
 
 
-@dataclass
-class _Chunk:
-    parcels: list[list[int]] = field(default_factory=list)
-    rejections: list[Json] = field(default_factory=list)
-    delays: list[Json] = field(default_factory=list)
-    size: int = 0
-
-
 def pack(work: Work, member_id: int, flush: Json | None = None) -> Again:
-    """With `flush`, also pack what is held back among the inputs that have these descriptor values."""
+    """With `flush`, also pack what is held back among the inputs with those descriptor values."""
     member = workgraphs.member(work.db, member_id)
     if not (member.runs and member.inputs.count(InputStatus.UNASSIGNED)):
         return None
-    began = work.db.now()
-    packer = Call(work, member, "packer", member.definition.packer)
-    proposals = _all_proposals(work, member, packer, flush)
+    began, gatekeeper = work.db.now(), Gatekeeper(work, member)
+    # Read before the release: once it is false, whatever waited is let go by that release.
+    more_to_come = member.feeder.enabled or gatekeeper.expecting()
+    waiting.release(work, member)
+    packing = Packing(
+        work, member, partial(_admit, work, member, gatekeeper), feeder_active=more_to_come
+    )
+    proposals = packing.proposals(flush)
     while True:
-        with packer.guarded():
+        with packing.packer.guarded():
             chunk = _next_chunk(work, proposals)
-        if not chunk.size:
+        if not (chunk.parcels or chunk.withheld):
             break
+        _hold_for_partners(member, gatekeeper, chunk)
         try:
             _commit(work, member, chunk)
         except _Stale:
@@ -52,116 +58,111 @@ def pack(work: Work, member_id: int, flush: Json | None = None) -> Again:
     return None if wait is None else max(wait, _SHORTEST_WAIT)
 
 
-def _all_proposals(
-    work: Work, member: Member, packer: Call, flush: Json | None
-) -> Iterator[object]:
-    # Those that were offered and that no proposal has claimed yet.
-    free: set[int] = set()
-
-    def offered(pool: Iterable[PooledInput]) -> Iterator[PooledInput]:
-        for input_ in pool:
-            free.add(input_.id)
-            yield input_
-
-    def offer(pool: Iterable[PooledInput], *, flush: bool) -> Iterator[object]:
-        for proposal in packer.proposals(
-            inputs=offered(pool),
-            flush=flush,
-            feeder_active=member.feeder.enabled,
-            input_overview=member.inputs,
-        ):
-            _claim(free, proposal)
-            yield proposal
-
-    after = 0
-    while groups := inputs.retry_groups(work.db, member.id, after, work.settings.batch_size):
-        for group in groups.values():
-            yield from offer(group, flush=True)
-            free.clear()
-        after = max(groups)
-    yield from offer(_pool(work, member), flush=flush == {})
-    if flush:
-        held = (
-            i for i in _pool(work, member) if i.id in free and i.descriptor | flush == i.descriptor
-        )
-        yield from offer(held, flush=True)
+def _admit(
+    work: Work, member: Member, gatekeeper: Gatekeeper, page: list[PooledInput]
+) -> list[PooledInput]:
+    if not (obstacles := gatekeeper.of_inputs(page)):
+        return page
+    with work.batch(member.workgraph.key) as batch:
+        if batch.member(member.id).runs:
+            _withhold(
+                work, batch, member, {page[at].id: obstacle for at, obstacle in obstacles.items()}
+            )
+    return [input_ for at, input_ in enumerate(page) if at not in obstacles]
 
 
-def _pool(work: Work, member: Member) -> Iterator[PooledInput]:
-    after, size = 0, work.settings.batch_size
-    while page := inputs.pool(work.db, member.id, after, size):
-        yield from page
-        if len(page) < size:
-            return
-        after = page[-1].id
-
-
-def _claim(free: set[int], proposal: object) -> None:
-    match proposal:
-        case Parcel(input_ids=ids):
-            if not 0 < len(ids) <= limits.PARCEL_INPUTS:
-                raise Nonsense(
-                    f"proposed a parcel of {len(ids)} inputs, not 1 to {limits.PARCEL_INPUTS}"
-                )
-        case Reject(input_id=id_) | Delay(input_id=id_):
-            ids = [id_]
-        case _:
-            raise Nonsense(f"yielded {proposal!r:.80}, which is not a packer's proposal")
-    for id_ in ids:
-        if id_ not in free:
-            raise Nonsense(f"proposed input {id_!r}, which it was not offered or has already used")
-        free.remove(id_)
-
-
-def _next_chunk(work: Work, proposals: Iterator[object]) -> _Chunk:
-    chunk = _Chunk()
+def _next_chunk(work: Work, proposals: Iterator[PackerProposal]) -> _Chunk:
+    chunk, size = _Chunk(), 0
     for proposal in proposals:
-        chunk.size += 1
+        size += len(proposal.input_ids) if isinstance(proposal, Parcel) else 1
         match proposal:
             case Parcel():
-                chunk.parcels.append(list(map(int, proposal.input_ids)))
-                chunk.size += len(proposal.input_ids) - 1
+                chunk.parcels.append(
+                    Parcel(
+                        list(map(int, proposal.input_ids)), proposal.partners, proposal.destination
+                    )
+                )
             case Reject():
-                chunk.rejections.append(
-                    {"id": proposal.input_id, "reason": storable(proposal.reason)}
+                chunk.withheld[proposal.input_id] = Obstacle(
+                    storable(proposal.reason), seconds=None
                 )
             case Delay():
-                delay = {"id": proposal.input_id, "seconds": stored_seconds(proposal.seconds)}
-                chunk.delays.append(delay | {"reason": storable(proposal.reason)})
-        if chunk.size >= work.settings.batch_size or work.out_of_time:
+                awaits = None if proposal.awaits is None else file_key(proposal.awaits)
+                chunk.withheld[proposal.input_id] = Obstacle(
+                    storable(proposal.reason), stored_seconds(proposal.seconds), awaits
+                )
+        if size >= work.settings.batch_size or work.out_of_time:
             break
     return chunk
+
+
+def _hold_for_partners(member: Member, gatekeeper: Gatekeeper, chunk: _Chunk) -> None:
+    """Take out of their parcels the inputs whose partner must still wait, as for its staging."""
+    parameters = {name for wait in member.definition.after for name in wait.partners}
+    if not parameters:
+        return
+    ids = [id_ for parcel in chunk.parcels for id_ in parcel.input_ids]
+    for name in parameters:
+        partners = [
+            partner for parcel in chunk.parcels for partner in (parcel.partners or {})[name]
+        ]
+        chunk.withheld.update(
+            (ids[at], obstacle) for at, obstacle in gatekeeper.of_partners(name, partners).items()
+        )
+    for parcel in chunk.parcels:
+        kept = [at for at, id_ in enumerate(parcel.input_ids) if id_ not in chunk.withheld]
+        parcel.input_ids = [parcel.input_ids[at] for at in kept]
+        parcel.partners = {
+            name: [found[at] for at in kept] for name, found in (parcel.partners or {}).items()
+        }
+    chunk.parcels = [parcel for parcel in chunk.parcels if parcel.input_ids]
 
 
 def _commit(work: Work, member: Member, chunk: _Chunk) -> None:
     with work.batch(member.workgraph.key) as batch:
         if not batch.member(member.id).runs:
             raise _Stale
-        if chunk.parcels:
-            made = dict(
-                zip(parcels.new_ids(batch.db, len(chunk.parcels)), chunk.parcels, strict=True)
-            )
-            claims = [
-                {"id": id_, "parcel_id": parcel} for parcel, ids in made.items() for id_ in ids
-            ]
-            moved = transitions.move_inputs_if(
-                batch, InputStatus.UNASSIGNED, InputStatus.ASSIGNED, claims
-            )
-            if len(moved) < len(claims):
-                raise _Stale
-            rows = [{"id": parcel, "input_ids": ids} for parcel, ids in made.items()]
-            transitions.add_parcels(batch, member, ParcelStatus.UNASSIGNED, rows)
+        made = dict(zip(parcels.new_ids(batch.db, len(chunk.parcels)), chunk.parcels, strict=True))
+        claims = [
+            {"id": id_, "parcel_id": key}
+            for key, parcel in made.items()
+            for id_ in parcel.input_ids
+        ]
+        if len(
+            transitions.move_inputs_if(batch, InputStatus.UNASSIGNED, InputStatus.ASSIGNED, claims)
+        ) < len(claims):
+            raise _Stale
+        rows = [
+            {"id": key, "input_ids": parcel.input_ids, "plan": _plan(parcel)}
+            for key, parcel in made.items()
+        ]
+        transitions.add_parcels(batch, member, ParcelStatus.UNASSIGNED, rows)
+        if made:
             batch.wake(Role.DISPATCH, member.id)
-        if transitions.move_inputs_if(
-            batch, InputStatus.UNASSIGNED, InputStatus.PROBLEMATIC, chunk.rejections
-        ):
-            batch.wake_followers(member)
-        if chunk.delays:
-            inputs.delay_if_unassigned(batch.db, chunk.delays)
-    work.tally.update(
-        {
-            "packed {} parcels": len(chunk.parcels),
-            "rejected {} inputs": len(chunk.rejections),
-            "delayed {} inputs": len(chunk.delays),
-        }
-    )
+        _withhold(work, batch, member, chunk.withheld)
+    work.tally["packed {} parcels"] += len(made)
+
+
+def _plan(parcel: Parcel) -> Json | None:
+    if not (parcel.partners or parcel.destination):
+        return None
+    partners = {
+        name: [
+            {"lfn": p.lfn, "lfn_size": p.lfn_size, "descriptor": p.descriptor or {}} for p in found
+        ]
+        for name, found in (parcel.partners or {}).items()
+    }
+    return {"partners": partners, "destination": parcel.destination}
+
+
+def _withhold(work: Work, batch: Batch, member: Member, obstacles: dict[int, Obstacle]) -> None:
+    rejections = [
+        {"id": id_, "reason": o.reason} for id_, o in obstacles.items() if o.seconds is None
+    ]
+    if transitions.move_inputs_if(
+        batch, InputStatus.UNASSIGNED, InputStatus.PROBLEMATIC, rejections
+    ):
+        batch.wake_followers(member)
+    if delays := [{"id": id_, **vars(o)} for id_, o in obstacles.items() if o.seconds is not None]:
+        inputs.delay_if_unassigned(batch.db, delays)
+    work.tally.update({"rejected {} inputs": len(rejections), "delayed {} inputs": len(delays)})

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from tsworkers.db import workgraphs
+from tsworkers.engine.catalogue import CatalogueView
 from tsworkers.engine.deadline import deadline
 from tsworkers.engine.view import View
 from tsworkers.engine.work import Work
@@ -21,7 +22,7 @@ from tsworkers.model.errors import NotFound, PluginError, Unavailable, explain
 from tsworkers.model.hints import Plugin
 from tsworkers.model.identity import Json
 from tsworkers.plugins import registry
-from tsworkers.ports import WorkgraphView
+from tsworkers.ports import Catalogue, WorkgraphView
 from tsworkers.settings import Settings
 from tsworkers.storage import Storage
 
@@ -55,6 +56,7 @@ class Call:
         self._injectable: dict[object, object] = {
             Settings: work.settings,
             Storage: work.runtime.storage,
+            Catalogue: CatalogueView(work.db),
             WorkgraphView: View(work.db, workgraph.key),
             Workgraph: workgraph,
             type(owner): owner,

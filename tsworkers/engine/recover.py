@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from tsworkers.db import parcels, wakeups
+from tsworkers.db.session import Record
 from tsworkers.engine import settling, transitions
 from tsworkers.engine.deadline import deadline
 from tsworkers.engine.work import AT_ONCE, Again, Batch, Runtime, Work
 from tsworkers.model.entities import Member
 from tsworkers.model.errors import Unavailable
 from tsworkers.model.statuses import ParcelStatus, Role
-from tsworkers.ports import Backend
 
 
 def restart(runtime: Runtime) -> int:
@@ -36,19 +36,22 @@ def sweep(runtime: Runtime, role: Role) -> int:
     return len(owed)
 
 
-def recover(work: Work, member: Member, backend: Backend) -> Again:
+def recover(work: Work, member: Member) -> Again:
     """Settle the submissions that were never confirmed. Under the dispatch mutex, all are stranded."""
     if not member.parcels.count(ParcelStatus.RESERVED, ParcelStatus.COMPLETING):
         return None
     stranded = parcels.unconfirmed(work.db, member.id, work.settings.batch_size)
     if not stranded:
         return None
-    with deadline(work.settings.deadline_seconds, "the backend", Unavailable):
-        found = backend.find([parcel.token for parcel in stranded])
-    adopted = [parcel.id for parcel in stranded if parcel.token in found]
-    absent = [
-        p for p in stranded if p.token not in found and p.age >= backend.submit_deadline_seconds
-    ]
+    adopted, absent = list[int](), list[Record]()
+    for name in {parcel.backend for parcel in stranded}:
+        backend, asked = work.backend(member, name), [p for p in stranded if p.backend == name]
+        with deadline(work.settings.deadline_seconds, "the backend", Unavailable):
+            found = backend.find([parcel.token for parcel in asked])
+        adopted += (p.id for p in asked if p.token in found)
+        absent += (
+            p for p in asked if p.token not in found and p.age >= backend.submit_deadline_seconds
+        )
     with work.batch(member.workgraph.key) as batch:
         adopt(batch, member, adopted)
         rows = transitions.by_id((parcel.id for parcel in absent), token=None)

@@ -1,19 +1,19 @@
 """Completing: checking what succeeded jobs stored, then registering it as their parcels end."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tsworkers.db import catalogue, inputs, parcels, streams
+from tsworkers.db import inputs, parcels
 from tsworkers.db.session import Record
-from tsworkers.engine import feeder_control, settling, transitions
+from tsworkers.engine import feeder_control, settling, transitions, waiting
+from tsworkers.engine.cataloguing import Product, register_outputs
 from tsworkers.engine.settling import Failed
 from tsworkers.engine.status_reports import BadReport, Fates, interpret
 from tsworkers.engine.work import Batch, Work
 from tsworkers.model.entities import Member
 from tsworkers.model.errors import Refused
 from tsworkers.model.identity import Json
-from tsworkers.model.jobs import Outcome, OutputFile, job_directory
+from tsworkers.model.jobs import Outcome, job_directory
 from tsworkers.model.statuses import Failure, InputStatus, ParcelStatus, Role
 
 
@@ -40,7 +40,11 @@ def examine(
         except BadReport as error:
             failures.append(Failed(parcel, Failure.JOB, str(error), outcome))
             continue
-        if member.workgraph.simulated or _all_stored(work, parcel.storage, directory, outcome):
+        if (
+            member.workgraph.simulated
+            or not outcome.outputs
+            or _all_stored(work, parcel.storage, directory, outcome)
+        ):
             successes.append(Success(parcel, outcome, fates, directory, parcel.id))
         else:
             reason = "an output was lost or damaged before it could be registered"
@@ -93,7 +97,12 @@ def register(batch: Batch, member: Member, successes: Sequence[Success]) -> set[
         for input_ in s.fates.processed
     ]
     transitions.move_inputs_if(batch, InputStatus.ASSIGNED, InputStatus.PROCESSED, processed)
-    _register_outputs(batch, member, successes)
+    register_outputs(
+        batch, member, [_product(success) for success in successes if success.outcome.outputs]
+    )
+    waiting.announce_ended(
+        batch, member, [id_ for success in successes for id_ in success.parcel.input_ids]
+    )
     if any(success.fates.split for success in partial):
         feeder_control.make_up_shortfall(batch, batch.member(member.id))
     return moved
@@ -117,6 +126,7 @@ def _recover(batch: Batch, member: Member, partial: list[Success]) -> None:
                 "id": id_,
                 "input_ids": claimed,
                 "recovers_id": success.parcel.id,
+                "plan": success.parcel.plan,
                 "usage": success.outcome.usage,
             }
         )
@@ -126,7 +136,7 @@ def _recover(batch: Batch, member: Member, partial: list[Success]) -> None:
     add_children(batch, member, InputStatus.PROCESSED, done)
     add_children(batch, member, InputStatus.UNASSIGNED, left)
     settling.fail_inputs(
-        batch, {k: v for success in partial for k, v in success.fates.failed.items()}
+        batch, {k: v for success in partial for k, v in success.fates.failed.items()}, {}
     )
 
 
@@ -139,65 +149,21 @@ def add_children(batch: Batch, member: Member, status: InputStatus, rows: Sequen
         batch.wake(Role.PACK, member.id)
 
 
-def _register_outputs(batch: Batch, member: Member, successes: Sequence[Success]) -> None:
-    claimed = {s.owner_id: _claimed(s.fates) for s in successes if s.outcome.outputs}
-    parents = catalogue.ids_by_lfn(
-        batch.db, (lfn for found in claimed.values() for lfn, _ in found)
+def _product(success: Success) -> Product:
+    fates, plan = success.fates, success.parcel.plan
+    claimed = [(row.lfn, row.descriptor, row.mask) for row in fates.processed]
+    claimed += [(child["lfn"], child["descriptor"], child["mask"]) for child in fates.children_done]
+    partners = (
+        [partner["lfn"] for found in plan["partners"].values() for partner in found] if plan else []
     )
-    by_stream: dict[str, list[tuple[Success, OutputFile]]] = defaultdict(list)
-    for success in successes:
-        for output in success.outcome.outputs:
-            by_stream[output.output].append((success, output))
-    inherited = {owner: _shared([d for _, d in found]) for owner, found in claimed.items()}
-    by_storage: dict[str | None, list[Json]] = defaultdict(list)
-    for name, outputs in by_stream.items():
-        entries = [
-            {
-                "lfn": f"{success.directory}/{output.path}",
-                "lfn_size": output.size,
-                "descriptor": inherited[success.owner_id],
-                "parcel_id": success.owner_id,
-            }
-            for success, output in outputs
-        ]
-        stream_id, first = streams.append(batch.db, member.id, name, entries)
-        origin = {"workgraph": member.workgraph.id, "step": member.name, "output": name}
-        for number, (success, output) in enumerate(outputs, first):
-            owner = success.owner_id
-            by_storage[None if member.workgraph.simulated else success.parcel.storage] += (
-                {
-                    "lfn": f"{success.directory}/{file.path}",
-                    "size": file.size,
-                    "checksum": file.checksum,
-                    "metadata": inherited[owner] | origin,
-                    "parents": sorted(
-                        {parents[lfn] for lfn, _ in claimed[owner] if lfn in parents}
-                    ),
-                    "stream_id": stream_id,
-                    "number": number,
-                    "parcel_id": owner,
-                }
-                for file in (output, *output.secondary)
-            )
-    for storage, files in by_storage.items():
-        catalogue.register_outputs(batch.db, storage, files)
-
-
-def _claimed(fates: Fates) -> list[tuple[str | None, Json]]:
-    """Each processed input's LFN, and its descriptor without its mask."""
-    found = [(row.lfn, row.descriptor, row.mask) for row in fates.processed]
-    found += [(child["lfn"], child["descriptor"], child["mask"]) for child in fates.children_done]
-    return [
-        (
-            lfn,
-            {key: value for key, value in descriptor.items() if key not in mask}
-            if mask
-            else descriptor,
-        )
-        for lfn, descriptor, mask in found
-    ]
-
-
-def _shared(descriptors: list[Json]) -> Json:
-    first, *others = descriptors
-    return {k: v for k, v in first.items() if all(k in other and other[k] == v for other in others)}
+    return Product(
+        parcel_id=success.owner_id,
+        storage=success.parcel.storage,
+        directory=success.directory,
+        outputs=success.outcome.outputs,
+        parents=[lfn for lfn, _, _ in claimed] + partners,
+        descriptors=[
+            {k: v for k, v in found.items() if k not in mask} if mask else found
+            for _, found, mask in claimed
+        ],
+    )

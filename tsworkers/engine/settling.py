@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tsworkers.db import inputs
 from tsworkers.db.session import Record
-from tsworkers.engine import feeder_control, transitions
+from tsworkers.engine import feeder_control, transitions, waiting
 from tsworkers.engine.work import Batch
 from tsworkers.model.entities import Member
 from tsworkers.model.identity import Json
@@ -41,11 +41,16 @@ def fail(batch: Batch, old: ParcelStatus, failures: Sequence[Failed]) -> set[int
         if f.parcel.id in moved
         for id_ in f.parcel.input_ids
     }
-    fail_inputs(batch, blamed)
+    outgrown = {
+        id_: f.outcome.exceeded for f in failures if f.outcome for id_ in f.parcel.input_ids
+    }
+    fail_inputs(batch, blamed, outgrown)
     return moved
 
 
-def fail_inputs(batch: Batch, blamed: Mapping[int, tuple[Failure, str]]) -> None:
+def fail_inputs(
+    batch: Batch, blamed: Mapping[int, tuple[Failure, str]], outgrown: Mapping[int, str | None]
+) -> None:
     if not blamed:
         return
     before = inputs.by_id(batch.db, blamed)
@@ -55,6 +60,10 @@ def fail_inputs(batch: Batch, blamed: Mapping[int, tuple[Failure, str]]) -> None
             "failure": failure,
             "reason": reason,
             "error_count": before[id_].error_count + (failure in (Failure.JOB, Failure.REPORTED)),
+            "memory_doublings": min(
+                before[id_].memory_doublings + (outgrown.get(id_) == "memory"), 99
+            ),
+            "time_doublings": min(before[id_].time_doublings + (outgrown.get(id_) == "time"), 99),
             "lost_count": before[id_].lost_count + (failure is Failure.LOST),
         }
         for id_, (failure, reason) in blamed.items()
@@ -98,6 +107,7 @@ def write_off(
         batch, old, InputStatus.NOT_PROCESSED, transitions.by_id(ids, **values)
     )
     if moved:
+        waiting.announce_ended(batch, member, list(moved))
         feeder_control.make_up_shortfall(batch, batch.member(member.id))
         batch.wake_followers(member)
     return len(moved)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from tsworkers.db.session import Record
 from tsworkers.engine.rows import child_rows
-from tsworkers.model.identity import Json
+from tsworkers.model.identity import Json, storable
 from tsworkers.model.jobs import InPortions, StatusReport
 from tsworkers.model.statuses import Failure
 
@@ -47,7 +47,10 @@ def interpret(inputs: Sequence[Record], report: StatusReport | None) -> Fates:
         elif entry.action == "SUCCESS":
             fates.processed.append(input_)
         elif entry.action == "FAILURE":
-            fates.failed[input_.id] = Failure.REPORTED, "the job reported that this input failed"
+            fates.failed[input_.id] = (
+                Failure.REPORTED,
+                storable(entry.reason or "the job reported that this input failed"),
+            )
         else:
             fates.failed[input_.id] = Failure.NOT_TRIED, "the job did not reach this input"
     if not (fates.processed or fates.children_done):

@@ -11,6 +11,8 @@ from tsworkers.db.moves import Values
 from tsworkers.engine.work import Batch
 from tsworkers.model import machines
 from tsworkers.model.entities import Member, Workgraph
+from tsworkers.model.identity import key_of
+from tsworkers.model.jobs import WORKGRAPHS_DIRECTORY
 from tsworkers.model.statuses import (
     ActionList,
     InputStatus,
@@ -31,7 +33,15 @@ def add_inputs(batch: Batch, member: Member, new: InputStatus, rows: Sequence[Va
     if not rows:
         return set()
     machines.INPUT.check(None, new)
+    if member.waiters or member.external or member.definition.derived or "mask" in rows[0]:
+        rows = [{**row, "file_key": _key_if_looked_up(member, row)} for row in rows]
     return set(moves.insert_rows(batch.db, "inputs", member.id, new, rows))
+
+
+def _key_if_looked_up(member: Member, row: Values) -> int | None:
+    """Waiting members look inputs up by file, and so does a workgraph about to delete its own."""
+    made_here = (row["lfn"] or "").startswith(WORKGRAPHS_DIRECTORY)
+    return key_of(row["lfn"], row["descriptor"]) if member.waiters or made_here else None
 
 
 def add_parcels(batch: Batch, member: Member, new: ParcelStatus, rows: Sequence[Values]) -> None:

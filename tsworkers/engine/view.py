@@ -5,9 +5,12 @@ from functools import cached_property
 
 from tsworkers.db import inputs, parcels, streams, wakeups, workgraphs
 from tsworkers.db.session import Record, Session
-from tsworkers.model.entities import Member, Workgraph
+from tsworkers.model.definition import shared_stream
+from tsworkers.model.entities import Delays, Member, Workgraph
 from tsworkers.model.errors import NotFound, suggest
+from tsworkers.model.identity import Json
 from tsworkers.model.proposals import Input
+from tsworkers.model.requests import Selection
 from tsworkers.model.statuses import PARCELS_IN_FLIGHT, InputStatus, ParcelStatus, Role
 from tsworkers.ports import Consumption
 
@@ -36,12 +39,41 @@ class View:
     def stream_length(self, name: str) -> int:
         return int(self._stream(name).last_number)
 
-    def stream_ended(self, name: str) -> bool:
-        producer = workgraphs.member(self._db, self._stream(name).transformation_id)
-        is_output = name.partition("/")[2] in producer.definition.outputs
-        return producer.drained if is_output else not producer.feeder.enabled
+    def stream_of_input(self, workgraph_input: str) -> str:
+        ending = f"/{shared_stream(workgraph_input)}"
+        return next((name for name in self._streams if name.endswith(ending)), ending)
 
-    def delayed(self, member: Member) -> int:
+    def stream_ended(self, name: str) -> bool:
+        stream = self._stream(name)
+        producer = workgraphs.member(self._db, stream.transformation_id)
+        # Our own scout ends with its sample, but another workgraph's will be followed by the rest.
+        if producer.workgraph.key != self._key and producer.workgraph.scouting:
+            return False
+        return (
+            producer.drained
+            if stream.name in producer.definition.outputs
+            else not producer.feeder.enabled
+        )
+
+    def set_aside(self, member: Member) -> Iterator[Json]:
+        members, pending, seen = {m.id: m for m in self.members()}, [member.id], set()
+        while pending:
+            if (found := members.get(pending.pop())) is None or found.id in seen:
+                continue
+            seen.add(found.id)
+            # The leader of a shared input only passes it on: what it writes off, we still get.
+            pending += [] if found.definition.workgraph_input else found.producers
+            for status in filter(
+                found.inputs.count, (InputStatus.NOT_PROCESSED, InputStatus.PROBLEMATIC)
+            ):
+                after = 0
+                while page := inputs.select(
+                    self._db, found.id, Selection(status=status), after, PAGE
+                ):
+                    yield from (row.descriptor for row in page)
+                    after = page[-1].id
+
+    def delayed(self, member: Member) -> Delays:
         return inputs.count_delayed(self._db, member.id)
 
     def busy(self) -> bool:
@@ -49,7 +81,7 @@ class View:
             owed = {(w.role, w.subject) for w in wakeups.of_workgraph(self._db, self._key)}
             members = self.members()
             return any(role != Role.STEER for role, _ in owed) or any(
-                moves_by_itself(member, self.delayed(member)) for member in members
+                moves_by_itself(member, self.delayed(member).timed) for member in members
             )
 
     def consumption(self, member: Member) -> Consumption:
@@ -65,7 +97,7 @@ class View:
         return self._streams[name]
 
 
-def moves_by_itself(member: Member, delayed: int) -> bool:
+def moves_by_itself(member: Member, timed_delays: int) -> bool:
     """Whether time alone will bring a member more work, even with no wake-up owed."""
     if member.parcels.count(*PARCELS_IN_FLIGHT):
         return True
@@ -74,4 +106,6 @@ def moves_by_itself(member: Member, delayed: int) -> bool:
     # A feeder that counts has nothing more to say until its own inputs move.
     feeds = member.external and member.feeder.enabled
     may_feed = not member.definition.counts or member.inputs.count(InputStatus.UNASSIGNED)
-    return bool(delayed or member.parcels.count(ParcelStatus.UNASSIGNED) or (feeds and may_feed))
+    return bool(
+        timed_delays or member.parcels.count(ParcelStatus.UNASSIGNED) or (feeds and may_feed)
+    )

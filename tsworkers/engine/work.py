@@ -59,6 +59,7 @@ class Batch:
     def wake_followers(self, member: Member, *, steer_at_once: bool = True) -> None:
         """Tell those who watch a member that it has new outputs, or may have drained."""
         self.wake(Role.FEED, *member.consumers, *([member.id] if member.definition.counts else []))
+        self.wake(Role.PACK, *member.waiters)
         self.wake(Role.STEER, self.key, urgent=steer_at_once)
 
     def log(self, message: str, member_id: int | None = None, **statuses: str | None) -> None:
@@ -83,10 +84,8 @@ class Work:
     def out_of_time(self) -> bool:
         return time.monotonic() > self._slice_ends
 
-    def backend(self, member: Member) -> Backend:
-        return self.runtime.backends[member.workgraph.backend](
-            self.db, self.runtime.waker, member, self.settings
-        )
+    def backend(self, member: Member, name: str) -> Backend:
+        return self.runtime.backends[name](self.db, self.runtime.waker, member, self.settings)
 
     @contextmanager
     def batch(

@@ -1,5 +1,6 @@
 """Collecting what a job made, and storing it in the job's own directory."""
 
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -15,13 +16,14 @@ from tsworkers.model import limits
 from tsworkers.model.errors import explain
 from tsworkers.model.identity import storable
 from tsworkers.model.jobs import LOG_PATH, SANDBOX, Job, OutputFile, StatusReport, StoredFile
-from tsworkers.storage.disk import Disk, checksum
+from tsworkers.storage.disk import checksum
+from tsworkers.storage.element import Element
 
 CwlFile = Mapping[str, Any]
 
 
 class Results:
-    def __init__(self, job: Job, element: Disk, directory: Path) -> None:
+    def __init__(self, job: Job, element: Element, directory: Path) -> None:
         self._job = job
         self._element = element
         self._directory = directory
@@ -52,6 +54,8 @@ class Results:
             if parameter.marker("Sandbox")
             for file in _files(outputs.get(name), directories=True)
         ]
+        if self._job.keep_all:
+            sandbox += self._other_outputs(outputs)
         for directory in directories:
             sandbox += [path for pattern in self._job.sandbox for path in directory.glob(pattern)]
         kept = {LOG_PATH: _shortened(log)} if log.exists() and log.stat().st_size else {}
@@ -63,6 +67,23 @@ class Results:
         for path, file in kept.items():
             self._put(file, path)
         return list(kept)
+
+    def _other_outputs(self, outputs: Mapping[str, Any]) -> list[Path]:
+        """A user job's Directories, and its plain values as `outputs.json`."""
+        others = {name: value for name, value in outputs.items() if name not in self._job.outputs}
+        found: list[Path] = []
+
+        def named(value: Any) -> Any:
+            if isinstance(value, list):
+                return list(map(named, value))
+            if isinstance(value, Mapping) and value.get("class") in ("File", "Directory"):
+                found.append(self._source(value))
+                return value["basename"]
+            return {k: named(v) for k, v in value.items()} if isinstance(value, Mapping) else value
+
+        values = self._directory / "outputs.json"
+        values.write_text(json.dumps(named(others)))
+        return [*found, values] if others else []
 
     def status_report(
         self, process: LoadedProcess, outputs: Mapping[str, Any]

@@ -36,8 +36,14 @@ class Runner:
     """Runs jobs one after another, keeping their processes loaded."""
 
     def __init__(
-        self, storage: Storage, scratch: Path, path: str, fetch: Callable[[str], Process]
+        self,
+        storage: Storage,
+        scratch: Path,
+        path: str,
+        fetch: Callable[[str], Process],
+        cache: Path | None = None,
     ) -> None:
+        self._cache = cache
         self._storage = storage
         self._scratch = scratch
         self._path = path
@@ -79,7 +85,7 @@ class Runner:
 
     def _run(self, job: Job, stop: Event, directory: Path, outcome: Outcome) -> None:
         process = _patiently(lambda: self._process(job.process), stop)
-        binder = Binder(job, process, self._storage, directory)
+        binder = Binder(job, process, self._storage, directory, self._cache)
         results = Results(job, self._storage[job.storage], directory)
         inputs = _patiently(binder.input_object, stop)
         ceiling = process.requirement("ResourceRequirement").get("ramMax")
@@ -96,7 +102,6 @@ class Runner:
         try:
             if payload.verdict or not result.succeeded:
                 raise JobFailed(_cause(payload, result))
-            binder.check_untouched()
             outcome.report = results.status_report(process, result.outputs)
             outcome.outputs = _patiently(lambda: results.store_outputs(result.outputs), stop)
         except JobFailed as error:

@@ -1,11 +1,14 @@
 """A compiled workgraph: every default resolved, and nothing left that names a file to read."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from tsworkers.model.hints import Plugin, Requirements, Target
 from tsworkers.model.statuses import ActionList, Pauser
+
+# The name of a user job's only member.
+JOB_STEP = "job"
 
 
 class Bundle(BaseModel):
@@ -17,6 +20,10 @@ class Bundle(BaseModel):
     inputs: str | None = None
     files: dict[str, bytes]
     unreadable: dict[str, str] = {}
+    # Run it as a user job, whatever its hints say.
+    user_job: bool = False
+    # Whether the files that its constant inputs name were bundled too.
+    attached: bool = False
 
 
 class Process(BaseModel):
@@ -31,26 +38,58 @@ class Process(BaseModel):
     inherited: list[str] = []
 
 
+class Transfer(BaseModel):
+    """What a data transformation does. `index` does nothing: it feeds a join's partner input."""
+
+    operation: Literal["replicate", "remove", "archive", "index"]
+    storages: list[str] = []
+    last_replica: bool = False
+
+
+class Wait(BaseModel):
+    """A member that must be done with a file before this one takes it."""
+
+    member: str
+    # Which files of a parcel that member has as its own inputs. With neither, it must drain.
+    inputs: bool
+    partners: list[str]
+
+
 class MemberDefinition(BaseModel):
     """The part of a transformation that never changes."""
 
-    process: str
-    driving_input: str | None
-    constants: dict[str, Any]
-    outputs: list[str]
-    sandbox: list[str]
+    process: str = ""
+    transfer: Transfer | None = None
+    driving_input: str | None = None
+    # The streams that each of its other fed inputs takes its partners from.
+    partners: dict[str, list[str]] = {}
+    after: list[Wait] = []
+    constants: dict[str, Any] = {}
+    outputs: list[str] = []
+    # `dirac:Name` and `dirac:Metadata`, by output.
+    names: dict[str, str] = {}
+    metadata: dict[str, dict[str, Any]] = {}
+    sandbox: list[str] = []
     # The workgraph input that it is fed from, if any.
     workgraph_input: str | None
     # Whether its own feeder evaluates that input, rather than following another member's.
-    external: bool
+    evaluates: bool
+    # Whether that evaluation only follows another input, as `Ancestors` does.
+    derived: bool
     # Whether other members follow its evaluation.
     shares: bool
     # Whether the feeder reckons with what became of its inputs, and so must hear of it.
     counts: bool
+    # The member of an earlier workgraph whose processed inputs are not fed again.
+    remainder_of: int | None = None
     held: Pauser | None
     packer: Plugin
+    # Whether a failed parcel may be retried in parts.
+    divisible: bool
     failure_hook: Plugin
     active_hook: Plugin | None
+    # Equal for two members that, with all above them, do the same work on the same inputs.
+    signature: str
 
 
 class WorkgraphDefinition(BaseModel):
@@ -62,6 +101,7 @@ class WorkgraphDefinition(BaseModel):
     scouts: bool
     scouting_hook: Plugin
     active_hooks: list[Plugin]
+    user_job: bool = False
 
 
 class CompiledMember(BaseModel):
@@ -70,7 +110,10 @@ class CompiledMember(BaseModel):
     feeder: Plugin
     requirements: Requirements
     actions: dict[ActionList, list[Plugin]]
-    producers: list[str]
+    # The members that it depends on, and whether its packer waits on each.
+    producers: dict[str, bool]
+    # Its sources as the document names them.
+    takes: list[str]
     plugins: dict[str, str]
 
 
@@ -84,6 +127,9 @@ class CompiledWorkgraph(BaseModel):
     # Upstream first.
     members: list[CompiledMember]
     processes: dict[str, Process]
+    # Constants: files to register in place, and catalogued ones with where each is named.
+    files: list[dict[str, Any]]
+    lfns: dict[str, tuple[str, int]]
     # A digest of each thing that, if changed, makes this a different run.
     fingerprint: dict[str, str]
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime
 from enum import StrEnum
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -39,6 +40,14 @@ class Overview(BaseModel, frozen=True):
 
     def _total(self, column: int, statuses: tuple[StrEnum, ...]) -> int:
         return sum(self.counts[s][column] for s in statuses or self.counts if s in self.counts)
+
+
+class Delays(NamedTuple):
+    """Unassigned inputs that are withheld from the packer."""
+
+    timed: int = 0
+    # For another member, or for a partner.
+    waiting: int = 0
 
 
 class Workgraph(BaseModel, frozen=True):
@@ -102,10 +111,13 @@ class Member(BaseModel, frozen=True):
     definition: MemberDefinition
     feeder: Feeder
     requirements: Requirements
+    backends: list[str]
+    wait_state: Json
     hook_state: dict[str, Json]
     plugins: dict[str, str]
     producers: list[int]
     consumers: list[int]
+    waiters: list[int]
     inputs: Overview
     parcels: Overview
 
@@ -116,7 +128,8 @@ class Member(BaseModel, frozen=True):
 
     @property
     def external(self) -> bool:
-        return self.definition.external
+        """Whether its inputs come from outside the workgraph."""
+        return self.definition.evaluates and not self.definition.derived
 
     @property
     def drained(self) -> bool:

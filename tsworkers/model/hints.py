@@ -86,6 +86,9 @@ class DataManagement(Strict):
     files: str
     destination: str | list[str] = []
     storage: str | list[str] = []
+    allow_last_replica: bool = Field(
+        False, description="Lets a removal destroy inputs or deliverables."
+    )
     after: list[str] = []
     initial_state: InitialState | None = None
     packer: Plugin | None = None
@@ -102,6 +105,11 @@ class WorkgraphHint(Strict):
     hooks: WorkgraphHooks = WorkgraphHooks()
     approving: list[ActionHint] = []
     data_management: list[DataManagement] = []
+
+
+class JobHint(Strict):
+    output_sandbox: list[str] = []
+    requirements_template: Requirements = Requirements()
 
 
 class Defaults(Strict):

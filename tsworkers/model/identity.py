@@ -31,3 +31,13 @@ def input_hash(lfn: str | None, descriptor: Mapping[str, Any] | None) -> str:
 def storable(text: str, limit: int = limits.REASON_CHARACTERS) -> str:
     """Foreign text, such as an exception's, cut to length and made fit for PostgreSQL."""
     return text[:limit].replace("\0", "\ufffd").encode(errors="replace").decode()
+
+
+def file_key(text: str) -> int:
+    """A short key for an LFN, or for whatever else an input waits for."""
+    return xxhash.xxh3_64_intdigest(text.encode()) >> 1
+
+
+def key_of(lfn: str | None, descriptor: Mapping[str, Any]) -> int:
+    """The same for every portion of one file, or of one seed."""
+    return file_key(lfn or f"seed {descriptor.get('Seed', descriptor.get('seed'))}")

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, RootModel
 
+from tsworkers.model.definition import Process, Transfer
 from tsworkers.model.hints import Requirements, Strict
 from tsworkers.model.identity import Json
 
@@ -16,6 +17,7 @@ class JobInput(BaseModel):
     descriptor: Json
     # (storage element, path) pairs.
     replicas: list[tuple[str, str]] = []
+    checksum: str | None = None
 
 
 class Job(BaseModel):
@@ -36,6 +38,17 @@ class Job(BaseModel):
     requirements: Requirements
     storage: str
     directory: str
+    # Set instead of a process for a data transformation's parcel.
+    transfer: Transfer | None = None
+    # A user job keeps, with its sandbox, the outputs that are not files.
+    keep_all: bool = False
+
+
+class Rerun(BaseModel):
+    """All that is needed to run a past parcel again."""
+
+    job: Job
+    process: Process
 
 
 class StoredFile(BaseModel):
@@ -72,6 +85,7 @@ class Portion(Strict):
 
 class Whole(Strict):
     action: Literal["SUCCESS", "FAILURE", "NOT_TRIED"]
+    reason: str | None = None
 
 
 class InPortions(Strict):
@@ -113,8 +127,11 @@ SANDBOX = ".sandbox"
 LOG_PATH = f"{SANDBOX}/job.log"
 
 
+WORKGRAPHS_DIRECTORY, SIMULATED_DIRECTORY = "/workgraphs/", "/simulated/"
+
+
 def workgraph_directory(workgraph_id: str, *, simulated: bool = False) -> str:
-    return f"/{'simulated' if simulated else 'workgraphs'}/{workgraph_id}"
+    return (SIMULATED_DIRECTORY if simulated else WORKGRAPHS_DIRECTORY) + workgraph_id
 
 
 def job_directory(member_directory: str, parcel_id: int, token: str) -> str:

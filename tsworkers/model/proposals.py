@@ -1,6 +1,6 @@
 """What plugins are given and what they may propose. Plugins propose; only the core writes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,7 @@ from tsworkers.model.statuses import ActionResult, Failure
 class Replica:
     storage: str
     path: str
+    modified_ns: int | None = None
 
 
 @dataclass(slots=True)
@@ -61,6 +62,10 @@ class PooledInput:
 @dataclass(slots=True)
 class Parcel:
     input_ids: Sequence[int]
+    # For each of the step's other fed inputs, one partner per input, in the same order.
+    partners: Mapping[str, Sequence[Input]] | None = None
+    # The storage element for its outputs, or its copies.
+    destination: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +79,8 @@ class Delay:
     input_id: int
     seconds: float
     reason: str = ""
+    # The identity of a partner, whose arrival ends the delay early.
+    awaits: str | None = None
 
 
 PackerProposal = Parcel | Reject | Delay
@@ -89,6 +96,8 @@ class FailedInput(PooledInput):
     reason: str
     error_count: int
     lost_count: int
+    # False if its packer's groups must never be divided.
+    divisible: bool
 
 
 @dataclass(frozen=True)

@@ -36,9 +36,20 @@ class FeederReport(Plugin):
     stopped_by: Stopper | None
 
 
+class Moved(BaseModel):
+    """What a data transformation has copied to, or removed from, one storage element."""
+
+    files: int
+    bytes: int
+
+
 class TransformationReport(BaseModel):
     id: int
     name: str
+    kind: Literal["compute", "data"]
+    operation: str | None
+    storages: dict[str, Moved]
+    backend: str
     status: TransformationStatus
     status_since: datetime
     paused_by: Pauser | None
@@ -165,6 +176,40 @@ class ParcelDetail(ParcelReport):
     outputs: list[str]
     kept: list[str]
     url: str | None
+
+
+class JobReport(BaseModel):
+    id: str
+    name: str
+    # Its parcel's, or once that is archived, its workgraph's.
+    status: str
+    parcel: ParcelDetail | None
+
+
+class CataloguedFile(BaseModel):
+    id: int
+    lfn: str
+    size: int
+    checksum: str | None
+    metadata: Json
+    # URLs, by storage element.
+    replicas: dict[str, str]
+
+
+class Relative(BaseModel):
+    lfn: str
+    generation: int
+    # The file one generation nearer.
+    via: str
+    metadata: Json
+    removed: bool
+
+
+class Lineage(BaseModel):
+    file: CataloguedFile
+    ancestors: list[Relative]
+    descendants: list[Relative]
+    truncated: bool
 
 
 class ActionReport(BaseModel):

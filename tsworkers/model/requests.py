@@ -23,6 +23,9 @@ class Submission(Strict):
     start: bool = False
     # Carry on with the same run of this document, if there is one; refuse if the last differs.
     resume: bool = False
+    # Reuse this workgraph's unchanged steps, or with `remaining` feed only what it left.
+    from_workgraph: str | None = None
+    remaining: bool = False
 
 
 class WorkgraphCommand(StrEnum):
@@ -73,3 +76,15 @@ class ActionChoice(Strict):
 
     member: str | None = None
     action: str | None = Field(None, description="Its name or its id.")
+
+
+class NewFiles(Strict):
+    """Existing files to register. Paths are on the storage element; a folder means all under it."""
+
+    storage: str
+    paths: list[str] = Field([], max_length=10 * limits.PAGE_ROWS)
+    table: str | None = None
+    file_column: str = "file"
+    metadata: Json = {}
+    parents: list[str] = []
+    checksum: bool = True

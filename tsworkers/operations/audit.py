@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from tsworkers.db import catalogue, invariants, streams, workgraphs
+from tsworkers.db import invariants, streams, workgraphs
 from tsworkers.engine.inspection import EXAMPLES, damage, output_pages
 from tsworkers.engine.work import Work
 from tsworkers.model.entities import Member
@@ -52,14 +52,14 @@ def _check_rows(work: Work, member: Member) -> Iterator[Finding]:
     checks: list[tuple[invariants.Invariant, dict[str, object]]] = [
         (i, {}) for i in _OF_EVERY_MEMBER
     ]
-    if member.feeder.name == "Edge" and not member.external:
+    if member.feeder.name == "Edge" and member.definition.remainder_of is None:
         known = streams.of_workgraph(work.db, member.workgraph.key)
         edge = {
             "sources": [known[source].id for source in member.feeder.args["sources"]],
             "bookmarks": json.dumps(
                 {known[s].id: number for s, number in member.feeder.state.items()}
             ),
-            "exhausted": member.feeder.stopped_by is Stopper.EXHAUSTION,
+            "exhausted": member.feeder.stopped_by is Stopper.EXHAUSTION and not member.external,
         }
         checks.append((invariants.EDGE_EXACT, edge))
     for invariant, parameters in checks:
@@ -77,7 +77,6 @@ def _check_files(work: Work, member: Member) -> tuple[int, list[str]]:
     for files, _ in output_pages(work, member, member.definition.outputs, {}):
         for file in files:
             count += 1
-            fault = damage(work.runtime.storage, file, thorough=True)
-            if fault and len(damaged) < EXAMPLES and not catalogue.being_removed(work.db, file.id):
+            if (fault := damage(work, file, thorough=True)) and len(damaged) < EXAMPLES:
                 damaged.append(fault)
     return count, damaged

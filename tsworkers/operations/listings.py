@@ -1,5 +1,6 @@
 """Paged lists of a workgraph's log, inputs, parcels and actions."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from tsworkers.db import actions, catalogue, inputs, log, parcels, workgraphs
@@ -60,7 +61,7 @@ def parcel_detail(work: Work, parcel_id: int) -> ParcelDetail:
     member, parcel = find_parcel(work.db, parcel_id)
     rows = inputs.by_id(work.db, parcel.input_ids[: limits.PAGE_ROWS])
     ran, directory = _job_of(work.db, member, parcel)
-    stored = directory and not member.workgraph.simulated
+    stored = directory and not (member.workgraph.simulated or member.definition.transfer)
     return ParcelDetail(
         **dict(_described(member, parcel)),
         inputs=[
@@ -77,6 +78,10 @@ def parcel_detail(work: Work, parcel_id: int) -> ParcelDetail:
 
 
 def kept_file(work: Work, parcel_id: int, name: str) -> Path:
+    raise NotImplementedError
+
+
+def kept_content(work: Work, parcel_id: int, name: str) -> Iterator[bytes]:
     """A parcel's log, or one of its sandbox files."""
     ran, directory = _job_of(work.db, *find_parcel(work.db, parcel_id))
     path = f"{directory}/{SANDBOX}/{name}"
@@ -86,7 +91,7 @@ def kept_file(work: Work, parcel_id: int, name: str) -> Path:
     ):
         names = [kept.removeprefix(f"{SANDBOX}/") for kept in ran.kept or ()]
         raise NotFound(f"Parcel {parcel_id} has no file '{name}'. {suggest(name, names)}")
-    return work.runtime.storage[ran.storage].local_path(path)
+    return work.runtime.storage[ran.storage].read(path)
 
 
 def _job_of(db: Session, member: Member, parcel: Record) -> tuple[Record, str]:

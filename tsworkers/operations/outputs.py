@@ -6,16 +6,16 @@ from tsworkers.db import catalogue, streams
 from tsworkers.db.session import Record
 from tsworkers.engine.work import Work
 from tsworkers.model.errors import NotFound, suggest
+from tsworkers.model.naming import numbered
 from tsworkers.model.reports import FileReport
+from tsworkers.operations.files import best_url
 from tsworkers.operations.references import find_workgraph
-
-# File systems allow 255 bytes, and the number must fit too.
-_LONGEST_STEM_BYTES = 180
 
 
 def output_files(
     work: Work, reference: str, output: str, after: int, limit: int
 ) -> list[FileReport]:
+    """Source by source, in the order that they were made. A page keeps secondary files together."""
     workgraph = find_workgraph(work.db, reference)
     outputs = workgraph.definition.outputs
     if output not in outputs:
@@ -23,43 +23,39 @@ def output_files(
             f"Workgraph {workgraph.short_id} has no output '{output}'. {suggest(output, outputs)}"
         )
     known = streams.of_workgraph(work.db, workgraph.key)
-    several = len(outputs[output]) > 1
-    with work.db.snapshot():
-        found = [
-            (file, f"{position}-" if several else "")
-            for position, source in enumerate(outputs[output], 1)
-            for file in catalogue.of_stream(work.db, known[source].id, after, limit)
-        ]
-    found.sort(key=lambda pair: pair[0].id)
-    return [
-        FileReport(
-            id=file.id,
-            lfn=file.lfn,
-            output=output,
-            name=_name(file, source),
-            size=file.size,
-            checksum=file.checksum,
-            url=next(
-                (work.runtime.storage[name].url(path) for name, path in file.replicas or ()), None
-            ),
+    ids = [known[source].id for source in outputs[output]]
+    last = catalogue.by_ids(work.db, [after]).get(after)
+    first, number = (
+        (ids.index(last.stream_id), last.number) if last and last.stream_id in ids else (0, 0)
+    )
+    found: list[FileReport] = []
+    for position in range(first, len(ids)):
+        found += (
+            FileReport(
+                id=file.id,
+                lfn=file.lfn,
+                output=output,
+                name=_name(file, position + 1 if len(ids) > 1 else None),
+                size=file.size,
+                checksum=file.checksum,
+                url=best_url(work, file),
+            )
+            for file in catalogue.of_stream(
+                work.db, ids[position], number, max(limit - len(found), 0)
+            )
         )
-        for file, source in found[:limit]
-    ]
+        number = 0
+    return found
 
 
-def content(work: Work, file_id: int) -> Path:
-    file = catalogue.by_id(work.db, file_id)
-    for name, path in (file and file.replicas) or ():
-        if work.runtime.storage[name].size(path) is not None:
-            return work.runtime.storage[name].local_path(path)
-    raise NotFound(
-        f"File {file.lfn if file else file_id} is on no storage element. Run `tsworkers audit`."
+def _name(file: Record, source: int | None) -> str:
+    if file.name:
+        return numbered(file.name, str(source)) if source else str(file.name)
+    return numbered(
+        PurePosixPath(file.lfn).name,
+        f"{source}-{file.number:06d}" if source else f"{file.number:06d}",
     )
 
 
-def _name(file: Record, source: str) -> str:
-    """The number goes before the first dot, so that `a.bam` and `a.bam.bai` stay a pair."""
-    name = PurePosixPath(file.lfn).name
-    rest, dot, suffixes = name[1:].partition(".")
-    stem = (name[0] + rest).encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore")
-    return f"{stem}-{source}{file.number:06d}{dot}{suffixes}"
+def content(work: Work, file_id: int) -> Path:
+    return Path((best_url(work, catalogue.by_id(work.db, file_id)) or "").removeprefix("file://"))

@@ -44,7 +44,9 @@ def pick_member(members: Sequence[Member], name: str) -> Member:
 def pick_feeder(members: Sequence[Member], name: str) -> Member:
     """The member that evaluates a workgraph input. Its own name will do too."""
     external = {
-        member.definition.workgraph_input or "": member for member in members if member.external
+        member.definition.workgraph_input or "": member
+        for member in members
+        if member.definition.evaluates
     }
     found = external.get(name) or next((m for m in external.values() if m.name == name), None)
     if found is None:

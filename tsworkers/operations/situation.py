@@ -7,7 +7,7 @@ from tsworkers.db import inputs, wakeups, workgraphs
 from tsworkers.db.session import Record, Session
 from tsworkers.engine.act import ready_to_act
 from tsworkers.engine.view import moves_by_itself
-from tsworkers.model.entities import Member, Workgraph
+from tsworkers.model.entities import Delays, Member, Workgraph
 from tsworkers.model.machines import PHASES
 from tsworkers.model.reports import RoleError
 from tsworkers.model.statuses import PARCELS_IN_FLIGHT, InputStatus, Role, WorkgraphStatus
@@ -22,7 +22,7 @@ SUSPECT_ATTEMPTS = 3
 class Situation:
     members: list[Member]
     wakeups: Sequence[Record]
-    delayed: dict[int, int]
+    delayed: dict[int, Delays]
 
     @classmethod
     def read(cls, db: Session, key: int) -> "Situation":
@@ -35,6 +35,9 @@ class Situation:
     @property
     def workgraph(self) -> Workgraph:
         return self.members[0].workgraph
+
+    def delays(self, member: Member) -> Delays:
+        return self.delayed.get(member.id, Delays())
 
     def errors(self, member: Member | None) -> list[RoleError]:
         """A member's failing tasks, or with None the workgraph's own."""
@@ -82,4 +85,4 @@ class Situation:
     def _moves(self, member: Member, stuck: bool) -> bool:
         if stuck:
             return bool(member.parcels.count(*PARCELS_IN_FLIGHT))
-        return moves_by_itself(member, self.delayed.get(member.id, 0))
+        return moves_by_itself(member, self.delays(member).timed)

@@ -1,7 +1,9 @@
 """Status: counts by state, read from the counters."""
 
-from tsworkers.db import log, workgraphs
-from tsworkers.db.session import Session
+from collections.abc import Sequence
+
+from tsworkers.db import log, replicas, workgraphs
+from tsworkers.db.session import Record, Session
 from tsworkers.model.entities import Member, Overview
 from tsworkers.model.reports import (
     FeederReport,
@@ -24,6 +26,8 @@ def status(db: Session, reference: str, *, destructive: bool = False) -> Workgra
     with db.snapshot():
         situation = Situation.read(db, key)
         history = log.statuses_reached(db, key)
+        movers = [member.id for member in situation.members if member.definition.transfer]
+        moved = replicas.transfer_counts(db, movers) if movers else []
     return WorkgraphReport.model_validate(
         dict(situation.workgraph)
         | {
@@ -31,19 +35,25 @@ def status(db: Session, reference: str, *, destructive: bool = False) -> Workgra
             "history": history,
             "outputs": list(situation.workgraph.definition.outputs),
             "errors": situation.errors(None),
-            "transformations": [_member(situation, member) for member in situation.members],
+            "transformations": [_member(situation, member, moved) for member in situation.members],
         }
     )
 
 
-def _member(situation: Situation, member: Member) -> TransformationReport:
+def _member(situation: Situation, member: Member, moved: Sequence[Record]) -> TransformationReport:
     feeder, definition = member.feeder, member.definition
     return TransformationReport.model_validate(
         dict(member)
         | {
             "inputs": _counts(member.inputs, InputStatus),
             "parcels": _counts(member.parcels, ParcelStatus),
-            "delayed": situation.delayed.get(member.id, 0),
+            "kind": "data" if definition.transfer else "compute",
+            "operation": definition.transfer and definition.transfer.operation,
+            "storages": {
+                row.storage: row._asdict() for row in moved if row.transformation_id == member.id
+            },
+            "backend": member.backends[0],
+            "delayed": sum(situation.delays(member)),
             "producers": [m.name for m in situation.members if m.id in member.producers],
             "feeder": FeederReport(
                 input=definition.workgraph_input,

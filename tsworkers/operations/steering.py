@@ -124,9 +124,20 @@ def set_requirements(work: Work, reference: str, step: str, changes: Json) -> Ch
         if "output_storage" in changes and merged.output_storage not in work.settings.storage:
             hint = suggest(merged.output_storage, work.settings.storage)
             raise BadRequest(f"No storage element is named '{merged.output_storage}'. {hint}")
-        workgraphs.update_member(batch.db, member.id, requirements=merged)
+        backends = member.backends
+        if "backend" in changes and not (member.workgraph.simulated or member.definition.transfer):
+            check_backend(work, merged.backend)
+            backends = list(dict.fromkeys([merged.backend or member.workgraph.backend, *backends]))
+        workgraphs.update_member(batch.db, member.id, requirements=merged, backends=backends)
         batch.log(f"requirements set: {changes}", member.id)
         batch.wake(Role.DISPATCH, member.id)
     return Changed(
         message=f"Future parcels of {member.reference} ask for {merged.model_dump(exclude_none=True)}."
     )
+
+
+def check_backend(work: Work, name: str | None) -> None:
+    """One step of a real workgraph can run neither as a transfer nor in simulation."""
+    known = work.runtime.backends.keys() - {"data", "simulated"}
+    if name is not None and name not in known:
+        raise BadRequest(f"A step cannot have the backend '{name}'. {suggest(name, known)}")

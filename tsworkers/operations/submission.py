@@ -1,20 +1,22 @@
 """Submitting a document: compiled, then written in one transaction."""
 
+from collections.abc import Collection
 from threading import Lock
-
-import uuid_utils
 
 from tsworkers.compiler.compile import compile_bundle
 from tsworkers.cwl import load
-from tsworkers.db import actions, locks, streams, wakeups, workgraphs
-from tsworkers.engine import lifecycle, transitions
+from tsworkers.db import catalogue, locks, workgraphs
+from tsworkers.engine import lifecycle
 from tsworkers.engine.work import Batch, Work
-from tsworkers.model.definition import CompiledWorkgraph, shared_stream
-from tsworkers.model.errors import BadDocument, BadRequest, Refused, suggest
+from tsworkers.model.definition import CompiledMember, CompiledWorkgraph
+from tsworkers.model.errors import BadDocument, BadRequest, Problem, Refused, suggest
 from tsworkers.model.jobs import Simulation
 from tsworkers.model.reports import Submitted
 from tsworkers.model.requests import Submission
-from tsworkers.model.statuses import ActionList, Role, WorkgraphStatus
+from tsworkers.model.statuses import Role, WorkgraphStatus
+from tsworkers.operations import borrowing
+from tsworkers.operations.creation import DATA_BACKEND, create
+from tsworkers.operations.steering import check_backend
 
 # cwltool keeps its schemas in module-level caches.
 _compiling = Lock()
@@ -29,22 +31,24 @@ def warm_up() -> None:
 
 def submit(work: Work, request: Submission) -> Submitted:
     backend = request.backend or work.settings.backend
-    if backend not in work.runtime.backends:
-        raise BadRequest(
-            f"There is no backend '{backend}'. {suggest(backend, work.runtime.backends)}"
-        )
+    if backend not in (known := work.runtime.backends.keys() - {DATA_BACKEND}):
+        raise BadRequest(f"There is no backend '{backend}'. {suggest(backend, known)}")
     if backend != "simulated" and request.simulation != Simulation():
         raise BadRequest("A duration or a rate can be set only with `--backend simulated`.")
-    with _compiling:
-        compiled, problems = compile_bundle(request.bundle, work.settings, backend=backend)
-    if compiled is None:
-        raise BadDocument(problems)
+    compiled, problems = _compile(work, request, backend)
     compiled.fingerprint["the backend"] = f"{backend} {request.simulation.model_dump_json()}"
+    compiled, loans = _build_on_earlier(work, request, compiled, backend)
+    if compiled.files:
+        catalogue.register_in_place(work.db, compiled.files)
 
     with work.batch(_UNBORN) as batch:
         locks.origin(batch.db, request.bundle.document)
         earlier = _same_run(batch, request, compiled) if request.resume else None
-        batch.key = earlier or _create(batch, request, compiled, backend)
+        if not (earlier or compiled.members):
+            raise Refused(
+                f"No step has changed since {request.from_workgraph}. `tsworkers outputs` delivers its files."
+            )
+        batch.key = earlier or create(batch, request, compiled, backend, loans)
         locks.gate(batch.db, batch.key, exclusive=True)
         members = batch.members()
         if request.slots and request.slots != members[0].workgraph.slots:
@@ -62,52 +66,74 @@ def submit(work: Work, request: Submission) -> Submitted:
     )
 
 
+def _compile(
+    work: Work, request: Submission, backend: str, without: Collection[str] = ()
+) -> tuple[CompiledWorkgraph, list[Problem]]:
+    with _compiling:
+        compiled, problems = compile_bundle(
+            request.bundle, work.settings, backend=backend, without=without
+        )
+    if compiled is None:
+        raise BadDocument(problems)
+    for member in compiled.members:
+        check_backend(work, member.requirements.backend)
+    known = catalogue.locations(work.db, compiled.lfns)
+    if unknown := {
+        lfn: place
+        for lfn, place in compiled.lfns.items()
+        if not (lfn in known and known[lfn].replicas)
+    }:
+        said = "the catalogue has no replica of {}. Register it with `tsworkers files add`."
+        raise BadDocument(
+            [
+                Problem(rule="unreadable-input", message=said.format(lfn), file=file, line=line)
+                for lfn, (file, line) in unknown.items()
+            ]
+        )
+    return compiled, problems
+
+
+def _build_on_earlier(
+    work: Work, request: Submission, compiled: CompiledWorkgraph, backend: str
+) -> tuple[CompiledWorkgraph, borrowing.Loans]:
+    loans = borrowing.Loans()
+    if request.from_workgraph is None and request.remaining:
+        raise BadRequest("--remaining needs --from W, the workgraph that left the work.")
+    if request.from_workgraph:
+        earlier = borrowing.lender(work.db, request.from_workgraph, backend)
+        if request.remaining:
+            borrowing.feed_only_the_rest(work.db, compiled, earlier)
+            compiled.fingerprint["what it is the remainder of"] = earlier.id
+        elif (loans := borrowing.reusable_steps(work.db, compiled, earlier)).skipped:
+            rest = _compile(work, request, backend, loans.skipped)[0]
+            compiled = rest.model_copy(
+                update={"fingerprint": compiled.fingerprint, "members": _signed(rest, compiled)}
+            )
+    borrowing.follow_edges(work.db, compiled, backend, loans)
+    return compiled, loans
+
+
+def _signed(rest: CompiledWorkgraph, whole: CompiledWorkgraph) -> list[CompiledMember]:
+    """With the signatures that they have in the whole graph, so that they can be reused in turn."""
+    signatures = {member.name: member.definition.signature for member in whole.members}
+    for member in rest.members:
+        member.definition.signature = signatures.get(member.name, member.definition.signature)
+    return rest.members
+
+
 def _same_run(batch: Batch, request: Submission, compiled: CompiledWorkgraph) -> int | None:
     """Old results must never be passed off as new, nor days of work be redone unasked."""
     runs = workgraphs.runs_of(batch.db, request.bundle.document, batch.author)
     for run in runs:
         if run.fingerprint == compiled.fingerprint:
             return int(run.key)
-    if not runs:
+    if not runs or request.from_workgraph:
         return None
     last, now = runs[0].fingerprint, compiled.fingerprint
     changed = [what for what in last | now if last.get(what) != now.get(what)]
     workgraph = workgraphs.load(batch.db, runs[0].key)
     raise Refused(
         f"This document was run before, as workgraph {workgraph.short_id} ({workgraph.status}), but "
-        f"these have changed since: {'; '.join(changed)}. Add --new to run it afresh."
+        f"these have changed since: {'; '.join(changed)}. Add --new to run it afresh, or "
+        f"--from {workgraph.short_id} to reuse the steps that are unchanged."
     )
-
-
-def _create(batch: Batch, request: Submission, compiled: CompiledWorkgraph, backend: str) -> int:
-    db = batch.db
-    for digest in sorted(compiled.processes):
-        workgraphs.store_process(db, digest, compiled.processes[digest])
-    batch.key = workgraphs.insert(
-        db,
-        id=str(uuid_utils.uuid7()),
-        name=compiled.name,
-        label=compiled.label,
-        type=compiled.type,
-        owner=batch.author,
-        origin=request.bundle.document,
-        fingerprint=compiled.fingerprint,
-        backend=backend,
-        slots=request.slots,
-        simulation=request.simulation,
-        definition=compiled.definition,
-        plugins=compiled.plugins,
-    )
-    actions.create(db, batch.key, None, ActionList.APPROVING, compiled.approving)
-    ids: dict[str, int] = {}
-    for member in compiled.members:
-        producers = [ids[name] for name in member.producers]
-        ids[member.name] = workgraphs.insert_member(db, batch.key, member, producers)
-        definition = member.definition
-        shared = [shared_stream(definition.workgraph_input or "")] if definition.shares else []
-        streams.create(db, ids[member.name], [*definition.outputs, *shared])
-        for list_, plugins in member.actions.items():
-            actions.create(db, batch.key, ids[member.name], list_, plugins)
-    wakeups.create(db, batch.key)
-    transitions.log_creation(batch, ids.values())
-    return batch.key

@@ -6,14 +6,15 @@ from functools import partial
 
 from tsworkers.db import actions, inputs, workers
 from tsworkers.db.session import Session
-from tsworkers.model.entities import Member, Workgraph
+from tsworkers.model.entities import Member
 from tsworkers.model.machines import PHASES
 from tsworkers.model.reports import Cause, Hold, Why
 from tsworkers.model.statuses import (
     JOBS_QUEUE,
     PARCELS_IN_FLIGHT,
-    QUEUES,
+    ROLE_QUEUES,
     RUNNING_STATUSES,
+    TRANSFERS_QUEUE,
     ActionResult,
     InputStatus,
     ParcelStatus,
@@ -25,6 +26,8 @@ from tsworkers.operations.references import find_workgraph
 from tsworkers.operations.situation import Situation
 
 CAUSES_SHOWN = 10
+_QUEUE_OF = {"workers": JOBS_QUEUE, "data": TRANSFERS_QUEUE}
+_INCOMPLETE = " in incomplete groups; once upstream has ended, a flush accepts them as they are"
 _PAUSED = {
     Pauser.APPROVAL: "is held until the workgraph is approved",
     Pauser.DOCUMENT: "starts Paused, as the document asks",
@@ -38,7 +41,7 @@ def why(db: Session, reference: str) -> Why:
     with db.snapshot():
         situation = Situation.read(db, key)
         workgraph = situation.workgraph
-        holds = [*_workers(db, workgraph), *_workgraph(situation), *_actions(db, situation)]
+        holds = [*_workers(db, situation), *_workgraph(situation), *_actions(db, situation)]
         for member in (None, *situation.members):
             holds += (
                 Hold(
@@ -61,11 +64,13 @@ def _command(*words: str) -> str:
     return shlex.join(["tsworkers", *words])
 
 
-def _workers(db: Session, workgraph: Workgraph) -> Iterator[Hold]:
+def _workers(db: Session, situation: Situation) -> Iterator[Hold]:
+    workgraph = situation.workgraph
     if workgraph.status not in RUNNING_STATUSES and workgraph.status not in PHASES:
         return
     staffed = workers.slots_by_queue(db)
-    needed = [queue for queue in QUEUES if queue != JOBS_QUEUE or workgraph.backend == "workers"]
+    used = {backend for member in situation.members for backend in member.backends}
+    needed = [*ROLE_QUEUES, *(queue for backend, queue in _QUEUE_OF.items() if backend in used)]
     if missing := [queue for queue in needed if queue not in staffed]:
         yield Hold(
             kind="no-worker",
@@ -146,15 +151,22 @@ def _member(db: Session, situation: Situation, member: Member) -> Iterator[Hold]
         )
     if not member.runs:
         return
-    if delayed := situation.delayed.get(member.id, 0):
-        yield hold(kind="delayed", message=f"{delayed} inputs are delayed, as before a retry")
-    if count := member.inputs.count(InputStatus.UNASSIGNED) - delayed:
+    delays = situation.delays(member)
+    if delays.timed:
+        yield hold(kind="delayed", message=f"{delays.timed} inputs are delayed, as before a retry")
+    if delays.waiting:
+        yield hold(
+            kind="waiting",
+            message=f"{delays.waiting} inputs are {inputs.a_reason_to_wait(db, member.id)}",
+        )
+    if count := member.inputs.count(InputStatus.UNASSIGNED) - sum(delays):
         packer = member.definition.packer
         size = packer.args.get("group_size")
         group = f" of {size}" if packer.name == "FixedSize" and count < (size or 0) else ""
         yield hold(
             kind="packer",
-            message=f"{packer.name} is holding {count}{group} inputs",
+            message=f"{packer.name} is holding {count}{group} inputs"
+            + ("" if member.definition.divisible else _INCOMPLETE),
             commands=[_command("flush", reference)],
         )
     if member.external and member.feeder.enabled and not member.workgraph.scouting:

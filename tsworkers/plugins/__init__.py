@@ -25,14 +25,18 @@ from tsworkers.model.proposals import (
     Split,
     Verdict,
 )
+from tsworkers.model.queries import CatalogueFile, Conditions
 from tsworkers.model.statuses import ActionResult, Failure, InputStatus, ParcelStatus
-from tsworkers.ports import WorkgraphView
+from tsworkers.ports import Catalogue, Partners, WorkgraphView
 from tsworkers.settings import Settings
 from tsworkers.storage import Storage
 
 __all__ = [
     "AcceptScout",
     "ActionResult",
+    "Catalogue",
+    "CatalogueFile",
+    "Conditions",
     "Delay",
     "DisableFeeder",
     "EnableFeeder",
@@ -47,6 +51,7 @@ __all__ = [
     "Overview",
     "Parcel",
     "ParcelStatus",
+    "Partners",
     "Pause",
     "PooledInput",
     "Quarantine",

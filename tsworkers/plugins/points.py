@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from tsworkers.model.entities import Member, Workgraph
 from tsworkers.model.statuses import ActionList
 from tsworkers.plugins.registry import Kind, LoadedPlugin
-from tsworkers.ports import Housekeeping, Inspection, WorkgraphView
+from tsworkers.ports import Catalogue, Housekeeping, Inspection, Partners, WorkgraphView
 from tsworkers.settings import Settings
 from tsworkers.storage import Storage
 
-_ANYWHERE = (Settings, Storage, WorkgraphView, Workgraph)
+_ANYWHERE = (Settings, Storage, Catalogue, WorkgraphView, Workgraph)
 _MEMBERS = (*_ANYWHERE, Member)
 
 
@@ -36,7 +36,11 @@ FEEDER = Point(
     "a feeder", "feeder", ("feeder_state", "scouting", "input_overview", "replay_to"), _MEMBERS
 )
 PACKER = Point(
-    "a packer", "packer", ("inputs", "flush", "feeder_active", "input_overview"), _MEMBERS, "inputs"
+    "a packer",
+    "packer",
+    ("inputs", "flush", "feeder_active", "input_overview"),
+    (*_MEMBERS, Partners),
+    "inputs",
 )
 FAILURE_HOOK = Point("HandleFailedInput", "hook", ("failed_inputs",), _MEMBERS, "failed_inputs")
 MEMBER_HOOK = Point("a step's Active hook", "hook", ("hook_state",), _MEMBERS)

@@ -38,10 +38,12 @@ class LoadedPlugin:
     def summary(self) -> str:
         return (inspect.getdoc(self.function) or "").partition("\n")[0]
 
-    @property
-    def sample_argument(self) -> str | None:
-        """The argument that sizes a feeder's scouting sample: its first `scouting_*`."""
-        return next((f for f in self.args_model.model_fields if f.startswith("scouting_")), None)
+    def sample_argument(self, args: Mapping[str, Any]) -> str | None:
+        """What sizes a feeder's scout: the first `scouting_*` that is set to a number, or the first."""
+        names = [name for name in self.arguments if name.startswith("scouting_")]
+        return next(
+            (n for n in names if isinstance(args.get(n), int | float)), names[0] if names else None
+        )
 
     @property
     def arguments(self) -> list[str]:

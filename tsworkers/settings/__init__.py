@@ -4,7 +4,7 @@ import os
 import sys
 import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import (
@@ -42,7 +42,19 @@ class Sweeps(Strict):
 
 
 class StorageElement(Strict):
-    url: Annotated[str, Field(pattern=r"^/", description="A directory that all workers share.")]
+    url: str = Field(
+        pattern=r"^(/|[a-z0-9]+://[^@]*$)",
+        description="A directory that all workers share, or a URL without credentials: s3://, root://.",
+    )
+    options: dict[str, SecretStr | bool | int | dict[str, Any]] = Field(
+        {}, description="For fsspec: for S3, `key`, `secret` and `endpoint_url`."
+    )
+
+    def revealed_options(self) -> dict[str, Any]:
+        return {
+            k: v.get_secret_value() if isinstance(v, SecretStr) else v
+            for k, v in self.options.items()
+        }
 
 
 class Workers(Strict):
@@ -81,6 +93,7 @@ class Settings(BaseSettings):
 
     defaults: Defaults = Defaults()
     types: dict[str, Defaults] = {}
+    max_doublings: int = Field(3, ge=0, le=10, description="Of a request that a job outgrew.")
     archive_after_days: float = Field(30, ge=0)
 
     sweeps: Sweeps = Sweeps()

@@ -3,16 +3,22 @@
 from pathlib import Path
 
 from tsworkers.model.errors import BadRequest, suggest
+from tsworkers.model.jobs import WORKGRAPHS_DIRECTORY
 from tsworkers.settings import HOST, Settings
 from tsworkers.storage.disk import Disk
+from tsworkers.storage.element import Element
+from tsworkers.storage.remote import Remote
 
 
 class Storage:
     """The installation's storage elements, by name."""
 
     def __init__(self, settings: Settings) -> None:
-        self._elements = {
-            name: Disk(name, Path(element.url)) for name, element in settings.storage.items()
+        self._elements: dict[str, Element] = {
+            name: Disk(name, Path(element.url))
+            if element.url.startswith("/")
+            else Remote(name, element)
+            for name, element in settings.storage.items()
         }
         if settings.local:
             self._elements[HOST] = Disk(HOST, Path("/"))
@@ -20,7 +26,7 @@ class Storage:
     def __contains__(self, name: str) -> bool:
         return name in self._elements
 
-    def __getitem__(self, name: str) -> Disk:
+    def __getitem__(self, name: str) -> Element:
         if name == HOST and name not in self:
             raise BadRequest(
                 "This server reads files only from its storage elements. Put the files on one, "
@@ -36,3 +42,8 @@ class Storage:
 def lfn_in_place(storage: str, path: str) -> str:
     """The name under which a file is registered where it already is."""
     return path if storage == HOST else f"/{storage}{path}"
+
+
+def replica_path(lfn: str) -> str:
+    """Where a copy goes: never where it could overwrite a file that somebody else put there."""
+    return lfn if lfn.startswith(WORKGRAPHS_DIRECTORY) else f"/replicas{lfn}"

@@ -5,19 +5,13 @@ import hashlib
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
-from tsworkers.model.errors import BadRequest, Unavailable
-
-
-@dataclass(frozen=True, slots=True, order=True)
-class Entry:
-    path: str
-    size: int
-    modified_ns: int
+from tsworkers.model.errors import Unavailable
+from tsworkers.model.identity import file_key
+from tsworkers.storage.element import Element, Entry, blocks_of
 
 
 def checksum(file: Path) -> str:
@@ -33,20 +27,15 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-class Disk:
-    """Paths start with `/` and are relative to the root, which is never created here.
-
-    A missing root is how an unmounted disk looks, so it means "unreachable" and not "empty".
-    """
+class Disk(Element):
+    """The root is never created here: a missing one is how an unmounted disk looks."""
 
     def __init__(self, name: str, root: Path) -> None:
-        self.name = name
+        super().__init__(name)
         self._root = root
 
     def local_path(self, path: str) -> Path:
-        if ".." in path.split("/"):
-            raise BadRequest(f"A path on storage element '{self.name}' may not hold '..': {path}")
-        return self._root / path.lstrip("/")
+        return self._root / self._relative(path)
 
     def url(self, path: str) -> str:
         return self.local_path(path).as_uri()
@@ -55,30 +44,43 @@ class Disk:
         with self._reporting():
             self._root.stat()
 
-    def size(self, path: str) -> int | None:
-        """None if the element is there and the file is not."""
-        with self._reporting(), suppress(FileNotFoundError, NotADirectoryError):
-            return self.local_path(path).stat().st_size
-        self.check_reachable()
-        return None
-
-    def checksum(self, path: str) -> str:
+    def stat(self, path: str) -> Entry | None:
         with self._reporting():
-            return checksum(self.local_path(path))
+            entry = _entry(path, f"{self._root}/{self._relative(path)}")
+        if entry is None:
+            self.check_reachable()
+        return entry
+
+    def read(self, path: str) -> Iterator[bytes]:
+        with self._reporting():
+            yield from blocks_of(self.local_path(path))
 
     def glob(self, directory: str, pattern: str) -> list[Entry]:
-        """The files that match a pattern, which is relative to a directory, sorted by path."""
-        base = str(self.local_path(directory))
+        base, prefix = str(self.local_path(directory)), directory.rstrip("/")
         self.check_reachable()
-        entries = []
-        # Set-like: `**` can reach one file by two routes.
-        for match in set(glob.iglob(pattern, root_dir=base, recursive=True)):  # noqa: PTH207
-            with suppress(FileNotFoundError):
-                found = os.stat(f"{base}/{match}")  # noqa: PTH116  # thrice as fast as pathlib
-                if stat.S_ISREG(found.st_mode):
-                    path = os.path.normpath(f"{directory.rstrip('/')}/{match}")
-                    entries.append(Entry(path, found.st_size, found.st_mtime_ns))
-        return sorted(entries, key=lambda entry: entry.path)
+        with self._reporting():
+            found = glob.iglob(pattern, root_dir=base, recursive=True)  # noqa: PTH207  # skips dot files
+            # A set, because `**` can reach one file by two routes.
+            matches = set(map(os.path.normpath, found))
+            return list(
+                filter(None, (_entry(f"{prefix}/{m}", f"{base}/{m}") for m in sorted(matches)))
+            )
+
+    def write(self, path: str, blocks: Iterable[bytes]) -> None:
+        target = self.local_path(path)
+        partial = _partial(target)
+        with self._reporting():
+            changed = self._make_directory(target.parent)
+            try:
+                with partial.open("wb") as stream:
+                    stream.writelines(blocks)
+                sync(partial)
+                partial.chmod(0o444)
+                partial.replace(target)
+            finally:
+                partial.unlink(missing_ok=True)
+            for directory in (target.parent, *changed):
+                sync(directory)
 
     def put(self, source: Path, path: str, *, may_link: bool) -> None:
         """Store a file, read-only, so that it survives a power cut once this returns."""
@@ -97,6 +99,7 @@ class Disk:
         with self._reporting():
             target = self.local_path(path)
             target.unlink(missing_ok=True)
+            _partial(target).unlink(missing_ok=True)
             self._prune(target.parent)
 
     def remove_directory(self, path: str) -> None:
@@ -107,9 +110,11 @@ class Disk:
             self._prune(target.parent)
 
     def _prune(self, directory: Path) -> None:
-        """Remove directories left empty, short of the top-level ones that workgraphs share."""
+        """Remove a workgraph's directories once they are empty."""
         with suppress(OSError):
-            while len(directory.relative_to(self._root).parts) > 1:
+            while (parts := directory.relative_to(self._root).parts)[1:] and parts[
+                0
+            ] == "workgraphs":
                 directory.rmdir()
                 directory = directory.parent
 
@@ -141,3 +146,17 @@ class Disk:
             yield
         except OSError as error:
             raise Unavailable(f"Storage element '{self.name}' cannot be used: {error}") from error
+
+
+def _partial(target: Path) -> Path:
+    """The same for each try, so that what a killed one left is overwritten or removed."""
+    return target.with_name(f".{file_key(target.name):x}.partial")
+
+
+def _entry(path: str, file: str) -> Entry | None:
+    try:
+        found = os.stat(file)  # noqa: PTH116  # thrice as fast as pathlib
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    regular = stat.S_ISREG(found.st_mode)
+    return Entry(path, found.st_size, found.st_mtime_ns, found.st_ctime_ns) if regular else None

@@ -23,7 +23,7 @@ def ddl() -> str:
     engine = sa.create_mock_engine(sa.make_url("postgresql+psycopg2://"), collect)
     metadata.create_all(engine, checkfirst=False)
     # SQLAlchemy keeps a table's indexes in a set; sort them, so that the text is stable.
-    indexes = sorted(text for text in statements if text.startswith("CREATE INDEX"))
+    indexes = sorted(text for text in statements if " INDEX " in text.partition("(")[0])
     return "".join(
         f"{text};\n\n" for text in [*(s for s in statements if s not in indexes), *indexes]
     )

@@ -31,15 +31,46 @@ Table(
 )
 
 Table(
-    "outputs",
+    "borrowed_streams",
+    metadata,
+    reference("workgraph_key", "workgraphs.key", primary_key=True),
+    # The name by which the borrower knows it.
+    Column("path", Text, primary_key=True),
+    reference("stream_id", "streams.id", index=True),
+    required("delivered", Boolean),
+)
+
+Table(
+    "shared_inputs",
     metadata,
     Column("stream_id", Integer, primary_key=True),
     Column("number", BigInteger, primary_key=True),
     Column("lfn", Text),
     required("lfn_size", BigInteger),
     required("descriptor", JSON),
-    # Null in the stream of a shared workgraph input.
-    Column("parcel_id", BigInteger),
+)
+
+# A join's index of the partners that have come.
+Table(
+    "partners",
+    metadata,
+    required("transformation_id", Integer),
+    required("key", BigInteger),
+    required("parameter", Text),
+    required("identity", Text),
+    Column("lfn", Text),
+    required("lfn_size", BigInteger),
+    required("descriptor", JSON),
+    Index("partners_by_key", "transformation_id", "key"),
+)
+
+# Keys that inputs may be waiting for, until the waiting member's next pack.
+Table(
+    "releases",
+    metadata,
+    Column("transformation_id", Integer, nullable=False, index=True),
+    required("key", BigInteger),
+    postgresql_with=CHURNING,
 )
 
 Table(
@@ -50,6 +81,10 @@ Table(
     Column("parent_id", BigInteger),
     Column("retry_group", BigInteger),
     Column("delayed_until", Time),
+    # The key whose release ends the delay early.
+    Column("awaits", BigInteger),
+    # Set only where some other member or workgraph will look this file up.
+    Column("file_key", BigInteger),
     required("lfn_size", BigInteger),
     required("events", BigInteger),
     required("hash", UUID),
@@ -57,6 +92,8 @@ Table(
     required("status", enum("input_status", statuses.InputStatus)),
     required("error_count", Integer, "0"),
     required("lost_count", Integer, "0"),
+    required("memory_doublings", sa.SmallInteger, "0"),
+    required("time_doublings", sa.SmallInteger, "0"),
     Column("failure", enum("failure", statuses.Failure)),
     Column("lfn", Text),
     required("descriptor", JSON),
@@ -65,6 +102,9 @@ Table(
     # Feeding an input twice adds it once.
     sa.UniqueConstraint("transformation_id", "hash"),
     Index("inputs_by_status", "transformation_id", "status", "id"),
+    Index("inputs_by_file", "file_key", postgresql_where=sa.text("file_key IS NOT NULL")),
+    Index("inputs_by_parent", "parent_id", postgresql_where=sa.text("parent_id IS NOT NULL")),
+    Index("inputs_waiting", "awaits", postgresql_where=sa.text("awaits IS NOT NULL")),
     Index(
         "inputs_delayed",
         "transformation_id",
@@ -92,13 +132,15 @@ Table(
     "parcels",
     metadata,
     serial(),
-    # Null for a user job.
-    Column("transformation_id", Integer),
+    required("transformation_id", Integer),
     required("status", enum("parcel_status", statuses.ParcelStatus)),
     required("status_since", Time, NOW),
     required("created_at", Time, NOW),
     required("input_ids", ARRAY(BigInteger)),
     Column("recovers_id", BigInteger),
+    # The partners and the destination that its packer chose, if any.
+    Column("plan", JSON),
+    Column("backend", Text),
     Column("token", Text),
     Column("storage", Text),
     # Whether the backend is known to have the job that the token tags.

@@ -2,9 +2,9 @@
 
 import sqlalchemy as sa
 from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, Table, Text
-from sqlalchemy.dialects.postgresql import ARRAY, JSONB
+from sqlalchemy.dialects.postgresql import JSON, JSONB
 
-from tsworkers.db.tables.columns import LARGE, Time, metadata, required, serial
+from tsworkers.db.tables.columns import LARGE, Time, metadata, reference, required, serial
 
 
 class Xid8(sa.types.UserDefinedType[int]):
@@ -23,14 +23,30 @@ Table(
     required("size", BigInteger),
     Column("checksum", Text),
     required("metadata", JSONB, "'{}'"),
-    Column("parents", ARRAY(BigInteger)),
+    # Of a file registered in place, to notice that it has changed.
+    Column("modified_ns", BigInteger),
+    # An output's place in its stream, which its secondary files share.
     Column("stream_id", Integer),
     Column("number", BigInteger),
     Column("parcel_id", BigInteger),
+    # What the next step's input inherits. Null unless it is an output, and for a secondary file.
+    Column("descriptor", JSON),
+    # What `dirac:Name` made of it.
+    Column("name", Text),
     Column("removed_at", Time),
     # Unlike an id or a time, this tells a reader which rows may still commit late.
     required("registered_in", Xid8(), "pg_current_xact_id()"),
-    Index("files_by_stream", "stream_id", "id", postgresql_where=sa.text("stream_id IS NOT NULL")),
+    Index(
+        "files_by_stream", "stream_id", "number", postgresql_where=sa.text("stream_id IS NOT NULL")
+    ),
+    Index(
+        "files_by_name",
+        "name",
+        "stream_id",
+        unique=True,
+        postgresql_where=sa.text("name IS NOT NULL"),
+    ),
+    Index("files_by_registration", "registered_in", "id"),
     postgresql_with=LARGE,
 )
 
@@ -41,6 +57,22 @@ Table(
     Column("storage", Text, primary_key=True),
     # Null where it is the LFN, as for every output.
     Column("path", Text),
-    # Committed before the bytes are deleted, so the catalogue never promises a missing file.
-    required("going", Boolean, "false"),
+    # False while its bytes are being written or deleted.
+    required("available", Boolean, "true"),
+)
+
+Table(
+    "ancestry",
+    metadata,
+    Column("file_id", BigInteger, primary_key=True),
+    Column("parent_id", BigInteger, primary_key=True, index=True),
+)
+
+Table(
+    "transfer_counters",
+    metadata,
+    reference("transformation_id", "transformations.id", primary_key=True),
+    Column("storage", Text, primary_key=True),
+    required("files", BigInteger),
+    required("bytes", BigInteger),
 )

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, Table, Text
-from sqlalchemy.dialects.postgresql import JSON, UUID
+from sqlalchemy.dialects.postgresql import ARRAY, JSON, UUID
 
 from tsworkers.db.tables.columns import (
     CHURNING,
@@ -68,6 +68,10 @@ Table(
     # Fences a feed batch against any change made to the feeder from outside.
     required("feeder_epoch", BigInteger, "0"),
     required("requirements", JSON),
+    # Every backend that may have one of its parcels, the current one first.
+    required("backends", ARRAY(Text)),
+    # How far its partners are indexed, and which of the members that it waits for had ended.
+    required("wait_state", JSON, "'{}'"),
     required("hook_state", JSON, "'{}'"),
     required("plugins", JSON),
     sa.UniqueConstraint("workgraph_key", "name"),
@@ -79,6 +83,8 @@ Table(
     metadata,
     reference("producer_id", "transformations.id", primary_key=True),
     reference("consumer_id", "transformations.id", primary_key=True, index=True),
+    # Whether the consumer's packer waits on the producer, for `after` or for a partner.
+    required("waits", Boolean),
 )
 
 Table(

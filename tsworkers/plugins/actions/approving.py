@@ -33,7 +33,9 @@ def check_success_rate(*, action_args: SuccessRateArgs, view: WorkgraphView) -> 
                     f"below the rate of {action_args.min_success_rate}"
                 )
     passed = sum(
-        m.inputs.count(InputStatus.PROCESSED) for m in members if m.definition.workgraph_input
+        m.inputs.count(InputStatus.PROCESSED)
+        for m in members
+        if m.definition.workgraph_input and m.definition.process
     )
     if passed < action_args.min_passed:
         if any(member.runs and member.parcels.count(*LIVE_PARCELS) for member in members):
@@ -54,7 +56,7 @@ def estimate_resource_usage(*, action_args: ResourceArgs, view: WorkgraphView) -
     faults, notes, requirements = [], [], {}
     for member in view.members():
         used = view.consumption(member)
-        if not used.parcels:
+        if not (used.parcels and member.definition.process):
             continue
         hours, gigabytes = used.cpu_seconds / used.parcels / 3600, used.peak_memory_bytes / 1e9
         notes.append(f"{member.name}: {hours:.3g} CPU hours and {gigabytes:.3g} GB a job")

@@ -1,11 +1,14 @@
 """Checks that a transformation did what was asked."""
 
+from pydantic import Field
+
 from tsworkers.model.entities import Member
+from tsworkers.model.hints import Strict
 from tsworkers.model.identity import Json
 from tsworkers.model.proposals import Verdict
 from tsworkers.model.statuses import ActionResult, InputStatus
 from tsworkers.plugins.actions.verdicts import verdict
-from tsworkers.ports import Inspection, Progress
+from tsworkers.ports import Inspection, Progress, WorkgraphView
 
 
 def reconcile_feeder_inputs(*, action_state: Json, inspection: Inspection) -> Verdict:
@@ -32,3 +35,50 @@ def every_input_settled(*, member: Member) -> Verdict:
     if lost := member.inputs.count(InputStatus.NOT_PROCESSED):
         return Verdict(ActionResult.FAILED, f"{lost} inputs were written off")
     return Verdict(ActionResult.PASSED)
+
+
+def every_partner_joined(*, member: Member, inspection: Inspection) -> Verdict:
+    """Every input of a join was processed, and every partner was used."""
+    lost = member.inputs.count(InputStatus.NOT_PROCESSED)
+    alone = [f"{lost} inputs were written off"] if lost else inspection.unjoined()
+    return verdict(Progress(None, alone), ActionResult.PASSED, "not joined")
+
+
+class ConsumerArgs(Strict):
+    consumer: str
+
+
+def only_unprocessed_remain(*, action_args: ConsumerArgs, inspection: Inspection) -> Verdict:
+    """A removal has left only the files that their consumer did not process."""
+    left = inspection.left_though_processed_by(action_args.consumer)
+    return verdict(
+        Progress(None, left),
+        ActionResult.PASSED,
+        f"{action_args.consumer} processed these, yet they remain",
+    )
+
+
+class RunProcessArgs(Strict):
+    run: str = Field(description="The tool's file.")
+    output: str = Field(
+        pattern=r"^[^./#][^/#]*$", description="The step's output that it reads, all at once."
+    )
+    input: str = Field("files", description="The tool's input that takes those files.")
+    result: str = Field(
+        "merged",
+        pattern=r"^[^./#][^/#]*$",
+        description="The tool's output, delivered as STEP.OUTPUT.",
+    )
+
+    def step_name(self, owner: str) -> str:
+        return f"{owner}.{self.output}"
+
+
+def run_process(*, action_args: RunProcessArgs, member: Member, view: WorkgraphView) -> Verdict:
+    """One CWL tool was run over all of an output. The tool runs as a member of its own."""
+    name = action_args.step_name(member.name)
+    runner = next((other for other in view.members() if other.name == name), None)
+    files = view.stream_length(f"{member.name}/{action_args.output}")
+    if runner is None or runner.inputs.count(InputStatus.PROCESSED) != files:
+        return Verdict(ActionResult.FAILED, f"{action_args.run} did not process all {files} files")
+    return Verdict(ActionResult.DONE, f"{action_args.run} processed {files} files")

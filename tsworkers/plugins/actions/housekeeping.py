@@ -7,7 +7,7 @@ from tsworkers.model.statuses import LIVE_INPUTS, LIVE_PARCELS, ActionResult
 from tsworkers.plugins.actions.verdicts import verdict
 from tsworkers.ports import Housekeeping, WorkgraphView
 
-_IN_USE = "a live workgraph still needs these files; rerun this once it has finished"
+_IN_USE = "a live workgraph still needs this; rerun this once it has finished"
 
 
 def cancel_in_flight_parcels(*, view: WorkgraphView) -> Verdict:
@@ -44,7 +44,7 @@ def remove_intermediate_files(
 
 def clean_database_entries(*, action_state: Json, housekeeping: Housekeeping) -> Verdict:
     """Delete the input, parcel, output and counter rows."""
-    return verdict(housekeeping.delete_rows(action_state), ActionResult.DONE)
+    return verdict(housekeeping.delete_rows(action_state), ActionResult.DONE, _IN_USE)
 
 
 def _delivered(member: Member) -> set[str]:

@@ -1,8 +1,9 @@
 """The feeder of every step that consumes another member's stream."""
 
 from collections.abc import Iterator
+from typing import Self
 
-from pydantic import Field
+from pydantic import Field, NonNegativeInt, model_validator
 
 from tsworkers.model.hints import Strict
 from tsworkers.model.identity import Json
@@ -13,19 +14,36 @@ BOOKMARK_EVERY = 1000
 
 
 class EdgeArgs(Strict):
-    sources: list[str] = Field(min_length=1, description="Each as step/output.")
+    workgraph: str | None = Field(None, description="Another workgraph, running or finished.")
+    output: str | None = Field(None, description="One of its outputs, or its `step/output`.")
+    sources: list[str] = Field([], description="The streams to read. Filled in at submission.")
+    scouting_files: NonNegativeInt = Field(10, description="Of another workgraph's output.")
+
+    @model_validator(mode="after")
+    def _has_a_source(self) -> Self:
+        if not (self.sources or (self.workgraph and self.output)):
+            raise ValueError("needs `workgraph` and `output`")
+        return self
 
 
 def edge(
-    *, feeder_args: EdgeArgs, feeder_state: Json, replay_to: Json | None, view: WorkgraphView
+    *,
+    feeder_args: EdgeArgs,
+    feeder_state: Json,
+    scouting: bool,
+    replay_to: Json | None,
+    view: WorkgraphView,
 ) -> Iterator[FeederProposal]:
     """The files that upstream members produce, as they appear."""
     # Asked before reading, so that an entry added in between cannot be left behind.
     ended = all(view.stream_ended(source) for source in feeder_args.sources)
-    bookmarks = dict(feeder_state)
+    bookmarks, sampling = dict(feeder_state), scouting and feeder_args.workgraph
     for source in feeder_args.sources:
         for number, entry in view.stream(source, after=bookmarks.get(source, 0)):
             if replay_to is not None and number > replay_to.get(source, 0):
+                break
+            if sampling and sum(bookmarks.values()) >= feeder_args.scouting_files:
+                ended = True
                 break
             yield entry
             bookmarks[source] = number

@@ -74,9 +74,10 @@ def _decide(args: RetryArgs, group: list[FailedInput]) -> Iterator[FailureDecisi
         count, budget = min(failed.error_count for failed in group), args.max_errors
         whole = count == 1
         delay = args.delay(min(count, budget))
-    if len(ids) == 1 and count >= budget:
+    atomic = len(ids) == 1 or not group[0].divisible
+    if atomic and count >= budget:
         yield Quarantine(ids)
-    elif len(ids) == 1 or whole:
+    elif atomic or whole:
         yield Retry(ids, delay, together=failure is not Failure.REPORTED)
     else:
         for half in (ids[: len(ids) // 2], ids[len(ids) // 2 :]):

@@ -1,15 +1,13 @@
 """Packers that group inputs by how many they are, or how large."""
 
 from collections.abc import Iterable, Iterator
-from typing import Annotated
 
 from pydantic import ByteSize, Field, TypeAdapter, field_validator
 
-from tsworkers.model import limits
 from tsworkers.model.hints import Strict
 from tsworkers.model.proposals import Parcel, PooledInput
+from tsworkers.plugins.packers.grouping import FileCount, groups
 
-FileCount = Annotated[int, Field(gt=0, le=limits.PARCEL_INPUTS)]
 GB = 10**9
 
 
@@ -30,7 +28,7 @@ def fixed_size(
     *, packer_args: FixedSizeArgs, inputs: Iterable[PooledInput], flush: bool, feeder_active: bool
 ) -> Iterator[Parcel]:
     """Parcels of group_size inputs."""
-    return groups(inputs, packer_args.group_size, None, remainder=flush or not feeder_active)
+    return map(Parcel, groups(inputs, packer_args.group_size, remainder=flush or not feeder_active))
 
 
 class BySizeArgs(Strict):
@@ -58,29 +56,9 @@ def by_size(
 ) -> Iterator[Parcel]:
     """Parcels of at most group_size GB and max_files inputs; a larger file goes alone."""
     remainder = flush or not feeder_active
-    return groups(inputs, packer_args.max_files, packer_args.max_bytes, remainder=remainder)
-
-
-def groups(
-    inputs: Iterable[PooledInput], max_files: int, max_bytes: int | None, *, remainder: bool
-) -> Iterator[Parcel]:
-    """Full groups in order, within both caps, and then if asked what is left."""
-    ids: list[int] = []
-    size = 0
-    for input_ in inputs:
-        if max_bytes and input_.lfn_size >= max_bytes:
-            yield Parcel([input_.id])
-            continue
-        if max_bytes and size + input_.lfn_size > max_bytes:
-            yield Parcel(ids)
-            ids, size = [], 0
-        ids.append(input_.id)
-        size += input_.lfn_size
-        if len(ids) == max_files or size == max_bytes:
-            yield Parcel(ids)
-            ids, size = [], 0
-    if ids and remainder:
-        yield Parcel(ids)
+    return map(
+        Parcel, groups(inputs, packer_args.max_files, packer_args.max_bytes, remainder=remainder)
+    )
 
 
 def _bytes(size: float | str) -> int:

@@ -1,0 +1,41 @@
+"""What a document writes briefly, spelt out as the steps that it stands for."""
+
+from tsworkers.compiler.document import Document, Hint, Link, Step
+from tsworkers.compiler.parsing import Map, Place
+from tsworkers.plugins.actions.finalizing import RunProcessArgs
+
+
+def expand_run_process(document: Document) -> None:
+    """A RunProcess action's tool becomes a step that gathers the output, so it runs as any job does."""
+    for step in list(document.steps.values()):
+        for action in _finalizing_actions(step):
+            if action.get("action") != "RunProcess":
+                continue
+            try:
+                args = RunProcessArgs.model_validate(action.get("args"))
+            except ValueError:
+                continue  # reported when the action is bound
+            place, name = action.place, args.step_name(step.name)
+            step.outputs.setdefault(args.output, place)
+            document.steps[name] = Step(
+                name=name,
+                node=_map(place, run=args.run),
+                hint=Hint(_map(place, packer={"name": "All"}), place),
+                inputs={args.input: Link(_map(place), [f"{step.name}/{args.output}"])},
+                outputs={args.result: place},
+            )
+            document.outputs[name] = Link(_map(place), [f"{name}/{args.result}"])
+
+
+def _finalizing_actions(step: Step) -> list[Map]:
+    node = step.hint.value if step.hint else None
+    for key in ("actions", "Finalizing"):
+        node = node.get(key) if isinstance(node, Map) else None
+    return [action for action in node if isinstance(action, Map)] if isinstance(node, list) else []
+
+
+def _map(place: Place, **fields: object) -> Map:
+    node = Map(place)
+    for key, value in fields.items():
+        node.put(key, value, place)
+    return node

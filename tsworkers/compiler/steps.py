@@ -1,0 +1,79 @@
+"""The part of a member that comes from its step's process."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from tsworkers.compiler.constants import Constants
+from tsworkers.compiler.diagnostics import Diagnostics
+from tsworkers.compiler.document import Step
+from tsworkers.compiler.graph import Node
+from tsworkers.compiler.interface import Interface
+from tsworkers.compiler.processes import Bodies
+from tsworkers.compiler.runnable import check_runnable
+from tsworkers.model.definition import Process
+from tsworkers.settings import Settings
+
+
+@dataclass
+class Fitted:
+    # Fields of the member's definition.
+    definition: dict[str, Any] = field(default_factory=dict)
+    # What its ResourceRequirement asks for.
+    requirements: dict[str, int] = field(default_factory=dict)
+    # The size and age of each of this machine's files among its constants.
+    versions: list[object] = field(default_factory=list)
+
+
+class Steps:
+    def __init__(
+        self,
+        bodies: Bodies,
+        constants: Constants,
+        settings: Settings,
+        diagnostics: Diagnostics,
+        *,
+        user_job: bool,
+    ) -> None:
+        self._bodies = bodies
+        self._constants = constants
+        self._settings = settings
+        self._diagnostics = diagnostics
+        self._user_job = user_job
+        self.processes: dict[str, Process] = {}
+
+    def fit(self, node: Node, step: Step, backend: str | None, max_inputs: int | None) -> Fitted:
+        fed = {node.driving_input, *node.partners}
+        values = {
+            name: self._constants.of(link) for name, link in step.inputs.items() if name not in fed
+        }
+        body = self._bodies.of(step, self._constants.attachments(values))
+        if body is None:
+            return Fitted({"outputs": list(step.outputs)})
+        self.processes[body.hash] = body.process
+        if backend != "simulated":
+            here = self._settings.local and backend in ("workers", None)
+            path = self._settings.workers.path if here else None
+            check_runnable(body.loaded, path, self._diagnostics, step.node.places["run"])
+        interface = Interface(step, body.loaded, self._diagnostics)
+        for name, sources in (node.partners | {node.driving_input: node.sources}).items():
+            if name is not None:
+                interface.check_fed_input(name, sources, max_inputs)
+        constants = interface.constants(values, self._constants.unsupplied)
+        outputs = interface.outputs(files_only=self._user_job)
+        definition = {
+            "process": body.hash,
+            "constants": self._constants.stored(constants, body.entry),
+            "outputs": outputs,
+            "names": interface.markers(outputs, "Name", str),
+            "metadata": interface.markers(outputs, "Metadata", dict),
+        }
+        resources = body.loaded.requirement("ResourceRequirement")
+        requirements = {
+            ours: min(max(math.ceil(asked), 1), most)
+            for ours, cwl, most in (("cores", "cores", 2**20), ("memory_mb", "ram", 2**30))
+            if isinstance(
+                asked := resources.get(f"{cwl}Min", resources.get(f"{cwl}Max")), int | float
+            )
+        }
+        return Fitted(definition, requirements, self._constants.versions(constants))

@@ -1,0 +1,89 @@
+"""The catalogue as plugins see it. Every look-up is in bulk."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from tsworkers.db import catalogue, searches
+from tsworkers.db.session import Record, Session
+from tsworkers.model.queries import CatalogueFile, Conditions
+
+SCAN_ROWS = 5000
+
+
+class CatalogueView:
+    def __init__(self, db: Session) -> None:
+        self._db = db
+
+    def files(self, lfns: Iterable[str | None]) -> dict[str, CatalogueFile]:
+        return {lfn: _described(row) for lfn, row in catalogue.by_lfn(self._db, lfns).items()}
+
+    def ancestors(
+        self, lfns: Iterable[str | None], *, roots_only: bool = False
+    ) -> dict[str, list[CatalogueFile]]:
+        ids = catalogue.ids_by_lfn(self._db, lfns)
+        parents = self._links("ancestors", ids.values())
+        found = {
+            str(lfn): sorted(
+                f
+                for f in _reachable(parents, id_)
+                if (f not in parents if roots_only else f != id_)
+            )
+            for lfn, id_ in ids.items()
+        }
+        rows = catalogue.by_ids(self._db, {id_ for related in found.values() for id_ in related})
+        return {
+            lfn: [_described(rows[id_]) for id_ in related if id_ in rows]
+            for lfn, related in found.items()
+        }
+
+    def search(
+        self, conditions: Conditions, bookmark: Sequence[object] | None
+    ) -> Iterator[CatalogueFile | list[object]]:
+        server, horizon = searches.horizon(self._db)
+        # Transaction ids mean nothing on another server, as after a restore.
+        after = (
+            [int(str(part)) for part in bookmark[1:]]
+            if bookmark and bookmark[0] == server
+            else [0, 0]
+        )
+        while rows := searches.scan(self._db, conditions, after, SCAN_ROWS):
+            for row in rows:
+                if row.matches:
+                    yield CatalogueFile(row.lfn, row.size, row.metadata)
+                # A file may yet commit before one at or past the horizon, so those are read again.
+                if row.xid < horizon:
+                    yield [server, row.xid, row.id]
+            after = [rows[-1].xid, rows[-1].id]
+
+    def with_descendants_in(
+        self, stream_ids: Collection[int], lfns: Iterable[str | None]
+    ) -> set[str | None]:
+        ids = catalogue.ids_by_lfn(self._db, lfns)
+        children = self._links("descendants", ids.values())
+        rows = catalogue.by_ids(self._db, {child for found in children.values() for child in found})
+        wanted = {id_ for id_, row in rows.items() if row.stream_id in stream_ids}
+        return {lfn for lfn, id_ in ids.items() if not wanted.isdisjoint(_reachable(children, id_))}
+
+    def _links(self, direction: searches.Direction, ids: Iterable[int]) -> dict[int, list[int]]:
+        links: dict[int, list[int]] = defaultdict(list)
+        seen = frontier = set(ids)
+        while frontier:
+            pairs = searches.links(self._db, direction, frontier)
+            for near, far in pairs:
+                links[near].append(far)
+            frontier = {far for _, far in pairs} - seen
+            seen = seen | frontier
+        return dict(links)
+
+
+def _reachable(links: dict[int, list[int]], start: int) -> set[int]:
+    found, pending = {start}, [start]
+    while pending:
+        new = [id_ for id_ in links.get(pending.pop(), ()) if id_ not in found]
+        found.update(new)
+        pending += new
+    return found
+
+
+def _described(row: Record) -> CatalogueFile:
+    return CatalogueFile(row.lfn, row.size, row.metadata, [name for name, _ in row.replicas or ()])

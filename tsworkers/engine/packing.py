@@ -1,0 +1,98 @@
+"""Offering the pool to a packer, and checking each thing that it proposes."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from tsworkers.db import inputs
+from tsworkers.engine.partners import PartnerIndex
+from tsworkers.engine.plugins import Call, Nonsense
+from tsworkers.engine.work import Work
+from tsworkers.model import limits
+from tsworkers.model.entities import Member
+from tsworkers.model.identity import Json
+from tsworkers.model.proposals import Delay, Input, PackerProposal, Parcel, PooledInput, Reject
+from tsworkers.ports import Partners
+
+Admit = Callable[[list[PooledInput]], list[PooledInput]]
+
+
+class Packing:
+    def __init__(self, work: Work, member: Member, admit: Admit, *, feeder_active: bool) -> None:
+        """`admit` keeps from the packer those of a page that must still wait."""
+        self._work = work
+        self._member = member
+        self._admit = admit
+        self._feeder_active = feeder_active
+        self.packer = Call(
+            work, member, "packer", member.definition.packer, {Partners: PartnerIndex(work, member)}
+        )
+        # Those that were offered and that no proposal has claimed yet.
+        self._free: set[int] = set()
+
+    def proposals(self, flush: Json | None) -> Iterator[PackerProposal]:
+        after, size = 0, self._work.settings.batch_size
+        while groups := inputs.retry_groups(self._work.db, self._member.id, after, size):
+            for group in groups.values():
+                yield from self._offer(group, flush=True)
+                self._free.clear()
+            after = max(groups)
+        yield from self._offer(self._pool(), flush=flush == {})
+        if flush:
+            held = (
+                i
+                for i in self._pool()
+                if i.id in self._free and i.descriptor | flush == i.descriptor
+            )
+            yield from self._offer(held, flush=True)
+
+    def _pool(self) -> Iterator[PooledInput]:
+        after, size = 0, self._work.settings.batch_size
+        while page := inputs.pool(self._work.db, self._member.id, after, size):
+            yield from self._admit(page)
+            if len(page) < size:
+                return
+            after = page[-1].id
+
+    def _offer(self, pool: Iterable[PooledInput], *, flush: bool) -> Iterator[PackerProposal]:
+        def offered() -> Iterator[PooledInput]:
+            for input_ in pool:
+                self._free.add(input_.id)
+                yield input_
+
+        state = {
+            "flush": flush,
+            "feeder_active": self._feeder_active,
+            "input_overview": self._member.inputs,
+        }
+        for proposal in self.packer.proposals(inputs=offered(), **state):
+            for id_ in self._claimed_by(proposal):
+                if id_ not in self._free:
+                    raise Nonsense(
+                        f"proposed input {id_!r}, which it was not offered or has already used"
+                    )
+                self._free.remove(id_)
+            yield proposal
+
+    def _claimed_by(self, proposal: object) -> Iterable[int]:
+        if isinstance(proposal, Reject | Delay):
+            return [proposal.input_id]
+        if not isinstance(proposal, Parcel):
+            raise Nonsense(f"yielded {proposal!r:.80}, which is not a packer's proposal")
+        count, partners = len(proposal.input_ids), proposal.partners or {}
+        if not 0 < count <= limits.PARCEL_INPUTS:
+            raise Nonsense(f"proposed a parcel of {count} inputs, not 1 to {limits.PARCEL_INPUTS}")
+        expected = self._member.definition.partners.keys()
+        matched = all(
+            len(p) == count and all(isinstance(i, Input) for i in p) for p in partners.values()
+        )
+        if partners.keys() != expected or not matched:
+            raise Nonsense(
+                f"proposed a parcel without one partner per input for each of {list(expected)}"
+            )
+        known = (
+            self._member.workgraph.simulated or proposal.destination in self._work.settings.storage
+        )
+        if proposal.destination is not None and not known:
+            raise Nonsense(
+                f"proposed the destination {proposal.destination!r}, which is no storage element"
+            )
+        return proposal.input_ids

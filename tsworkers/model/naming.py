@@ -1,0 +1,36 @@
+"""The names under which outputs are delivered."""
+
+import re
+from pathlib import PurePosixPath
+
+from tsworkers.model.identity import Json
+
+# File systems allow 255 bytes, and a number must fit too.
+_LONGEST_STEM_BYTES = 180
+_LONGEST_VALUE = 60
+
+
+def numbered(name: str, number: str) -> str:
+    """The number goes before the first dot, so that `a.bam` and `a.bam.bai` stay a pair."""
+    folder, slash, file = name.rpartition("/")
+    rest, dot, suffixes = file[1:].partition(".")
+    stem = (file[0] + rest).encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore")
+    return f"{folder}{slash}{stem}-{number}{dot}{suffixes}"
+
+
+def is_template(template: str) -> bool:
+    return len(template) < _LONGEST_STEM_BYTES and not {"", ".", ".."} & set(template.split("/"))
+
+
+def from_template(template: str, basename: str, values: Json) -> str:
+    """Fill in `dirac:Name`. A value is text: it can neither add a folder nor climb out of one."""
+    path = PurePosixPath(basename)
+    own = {"basename": basename, "nameroot": path.stem, "nameext": path.suffix}
+
+    def filled(match: re.Match[str]) -> str:
+        return own.get(
+            match[1], str(values.get(match[1], f"no-{match[1]}"))[:_LONGEST_VALUE]
+        ).replace("/", "_")
+
+    parts = re.sub(r"\{([^{}/]+)\}", filled, template).split("/")
+    return "/".join("_" if part in ("", ".", "..") else part for part in parts)

@@ -1,0 +1,127 @@
+"""Building on earlier work: another workgraph's outputs, its unchanged steps, or what it left."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tsworkers.db import streams, workgraphs
+from tsworkers.db.session import Record, Session
+from tsworkers.model.definition import CompiledMember, CompiledWorkgraph
+from tsworkers.model.entities import Member, Workgraph
+from tsworkers.model.errors import BadRequest, Refused, suggest
+from tsworkers.model.statuses import CANCELLED_STATUSES, WorkgraphStatus
+from tsworkers.operations.references import find_workgraph
+
+
+@dataclass
+class Loans:
+    # Other workgraphs' streams, by the names under which the new one knows them.
+    streams: dict[str, Record] = field(default_factory=dict)
+    # Steps that need not run.
+    skipped: set[str] = field(default_factory=set)
+
+
+def lender(db: Session, reference: str, backend: str) -> Workgraph:
+    workgraph = find_workgraph(db, reference)
+    if workgraph.status in CANCELLED_STATUSES or (workgraph.simulated and backend != "simulated"):
+        state = workgraph.status if workgraph.status in CANCELLED_STATUSES else "simulated"
+        raise Refused(f"Workgraph {workgraph.short_id} is {state}, so it has no files to build on.")
+    return workgraph
+
+
+def follow_edges(db: Session, compiled: CompiledWorkgraph, backend: str, loans: Loans) -> None:
+    """Pin each `Edge` that names another workgraph to that workgraph's streams."""
+    for member in compiled.members:
+        args = member.feeder.args
+        if member.feeder.name != "Edge" or not member.definition.evaluates:
+            continue
+        if args.get("sources"):
+            raise BadRequest(
+                "An input's Edge takes `workgraph` and `output`; `sources` is filled in for it."
+            )
+        other = lender(db, args["workgraph"], backend)
+        known = {
+            path: row
+            for path, row in streams.of_workgraph(db, other.key).items()
+            if "/#" not in path
+        }
+        choices = {path: [path] for path in known} | other.definition.outputs
+        if args["output"] not in choices:
+            hint = suggest(args["output"], choices)
+            raise BadRequest(f"Workgraph {other.short_id} has no output '{args['output']}'. {hint}")
+        named = {f"{other.short_id}:{path}": known[path] for path in choices[args["output"]]}
+        if not all(streams.intact(db, row.id) for row in named.values()):
+            raise Refused(
+                f"Some files of '{args['output']}' of workgraph {other.short_id} have been removed."
+            )
+        loans.streams |= named
+        member.feeder.args = args | {"workgraph": other.id, "sources": list(named)}
+
+
+def reusable_steps(db: Session, compiled: CompiledWorkgraph, earlier: Workgraph) -> Loans:
+    """Skip each step that is unchanged and finished, and each that only such steps needed."""
+    members = {member.name: member for member in workgraphs.members(db, earlier.key)}
+    known, loans = streams.of_workgraph(db, earlier.key), Loans()
+    # A drain, a halt, a scout or a changed feeder leaves results that are not the document's.
+    whole = not (earlier.closing or earlier.scouting or _feeders_changed(compiled.members, members))
+    needed = {source for sources in compiled.definition.outputs.values() for source in sources}
+    for step in reversed([member for member in compiled.members if member.definition.process]):
+        paths = [f"{step.name}/{name}" for name in step.definition.outputs]
+        wanted, before = needed.intersection(paths), members.get(step.name)
+        same = (
+            whole
+            and before
+            and before.drained
+            and before.definition.signature == step.definition.signature
+        )
+        if (paths and not wanted) or (
+            same and all(streams.intact(db, known[path].id) for path in wanted)
+        ):
+            loans.skipped.add(step.name)
+            loans.streams |= {path: known[path] for path in wanted}
+        else:
+            needed.update(step.takes)
+    return loans
+
+
+def feed_only_the_rest(db: Session, compiled: CompiledWorkgraph, earlier: Workgraph) -> None:
+    before = {m.name: m for m in workgraphs.members(db, earlier.key)}
+    if earlier.status not in (WorkgraphStatus.FINALIZING, WorkgraphStatus.COMPLETED):
+        raise Refused(
+            f"Workgraph {earlier.short_id} is {earlier.status}. What it left is known only once it "
+            "has closed (`drain` or `halt` it), and until it is archived."
+        )
+    fed = [
+        m
+        for m in compiled.members
+        if m.definition.workgraph_input and m.definition.transfer is None
+    ]
+    if len(fed) != 1 or fed[0].name not in before:
+        raise Refused(
+            "--remaining needs a document with one step on its fed inputs, named as it was before."
+        )
+    evaluator = next(
+        m
+        for m in compiled.members
+        if m.definition.evaluates
+        and m.definition.workgraph_input == fed[0].definition.workgraph_input
+    )
+    evaluator.definition.remainder_of = before[fed[0].name].id
+
+
+def _feeders_changed(now: Sequence[CompiledMember], before: dict[str, Member]) -> bool:
+    def essence(args: dict[str, object]) -> dict[str, object]:
+        return {
+            k: v
+            for k, v in args.items()
+            if not k.startswith("scouting_") and k not in ("workgraph", "sources")
+        }
+
+    earlier = {
+        m.definition.workgraph_input: m.feeder for m in before.values() if m.definition.evaluates
+    }
+    return any(
+        essence(feeder.args) != essence(member.feeder.args) or feeder.stopped_by == "operator"
+        for member in now
+        if member.definition.evaluates
+        and (feeder := earlier.get(member.definition.workgraph_input))
+    )

@@ -1,0 +1,99 @@
+"""Looking at the catalogue: files, their bytes and their lineage."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from tsworkers.db import catalogue, searches
+from tsworkers.db.session import Record
+from tsworkers.engine.work import Work
+from tsworkers.model import limits
+from tsworkers.model.errors import NotFound, Unavailable
+from tsworkers.model.queries import Conditions
+from tsworkers.model.reports import CataloguedFile, Lineage, Relative
+from tsworkers.storage.element import Element
+
+
+def listed(
+    work: Work, conditions: Conditions, prefix: str, after: str, limit: int
+) -> list[CataloguedFile]:
+    return [
+        _described(work, row) for row in searches.page(work.db, conditions, prefix, after, limit)
+    ]
+
+
+def show(work: Work, lfn: str) -> CataloguedFile:
+    return _described(work, _find(work, lfn))
+
+
+def content(work: Work, file_id: int) -> Iterator[bytes]:
+    """From the first replica that is there."""
+    file = catalogue.by_ids(work.db, [file_id]).get(file_id)
+    for element, path in _replicas(work, file) if file else ():
+        with suppress(Unavailable):
+            if file and element.size(path) == file.size:
+                return element.read(path)
+    raise NotFound(f"No storage element that can be reached has {file.lfn if file else file_id}.")
+
+
+def lineage(work: Work, lfn: str) -> Lineage:
+    file = _find(work, lfn)
+    ancestors, descendants = (
+        _relatives(work, file, direction) for direction in ("ancestors", "descendants")
+    )
+    cut_short = max(len(ancestors), len(descendants)) >= limits.LINEAGE_FILES
+    return Lineage(
+        file=_described(work, file),
+        ancestors=ancestors,
+        descendants=descendants,
+        truncated=cut_short,
+    )
+
+
+def best_url(work: Work, file: Record) -> str | None:
+    return next((element.url(path) for element, path in _replicas(work, file)), None)
+
+
+def _relatives(work: Work, file: Record, direction: searches.Direction) -> list[Relative]:
+    """Generation by generation, each file once."""
+    found: list[Relative] = []
+    names, frontier, generation = {file.id: file.lfn}, [file.id], 1
+    while frontier and len(found) < limits.LINEAGE_FILES:
+        links = searches.links(work.db, direction, frontier, limits.LINEAGE_FILES)
+        via = {far: near for near, far in links if far not in names}
+        rows = catalogue.by_ids(work.db, via)
+        frontier = sorted(rows)
+        for id_ in frontier:
+            row = rows[id_]
+            names[id_] = row.lfn
+            found.append(
+                Relative(
+                    lfn=row.lfn,
+                    generation=generation,
+                    via=names[via[id_]],
+                    metadata=row.metadata,
+                    removed=not row.replicas,
+                )
+            )
+        generation += 1
+    return found[: limits.LINEAGE_FILES]
+
+
+def _find(work: Work, lfn: str) -> Record:
+    lfn = lfn.removeprefix("lfn:")
+    if (file := catalogue.by_lfn(work.db, [lfn]).get(lfn)) is None:
+        raise NotFound(
+            f"The catalogue has no file '{lfn}'. `tsworkers files list` shows what it has."
+        )
+    return file
+
+
+def _replicas(work: Work, file: Record) -> list[tuple[Element, str]]:
+    """Those on a mounted disk first."""
+    storage = work.runtime.storage
+    found = [(storage[name], path) for name, path in file.replicas or () if name in storage]
+    return sorted(found, key=lambda pair: pair[0].local_path(pair[1]) is None)
+
+
+def _described(work: Work, file: Record) -> CataloguedFile:
+    replicas = {element.name: element.url(path) for element, path in _replicas(work, file)}
+    return CataloguedFile.model_validate(file._asdict() | {"replicas": replicas})

@@ -1,0 +1,115 @@
+"""Lists of files as people and spreadsheets save them: a name to a line, or a table."""
+
+import csv
+import io
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tsworkers.model import limits
+from tsworkers.model.errors import BadRequest, suggest
+from tsworkers.model.identity import Json
+from tsworkers.storage.element import Element, Entry
+
+_DELIMITERS = ",;\t|"
+# A leading zero marks a label, such as a sample's, and longer numbers are not exact in JSON.
+_INTEGER = re.compile(r"0|-?[1-9]\d{0,14}", re.ASCII)
+_ROWS_BEFORE_HEADER = 20
+
+
+@dataclass(frozen=True)
+class Listed:
+    line: int
+    file: str
+    values: Json
+
+
+def read_list(content: bytes, name: str, file_column: str | None) -> list[Listed]:
+    """Column names are taken in lower case, and whole numbers as numbers."""
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise BadRequest(f'{name} is not UTF-8. Save it as "CSV UTF-8", or as UTF-8 text.')
+    if file_column or name.lower().endswith((".csv", ".tsv")):
+        return _table(text, name, _column(file_column or "file"))
+    lines = (line.strip() for line in io.StringIO(text, newline=None))
+    return [
+        Listed(number, line, {}) for number, line in enumerate(lines, 1) if line and line[0] != "#"
+    ]
+
+
+def _column(cell: str) -> str:
+    return "_".join(cell.lower().split())
+
+
+def _table(text: str, name: str, file_column: str) -> list[Listed]:
+    delimiter, header_line, header = _header(text, name, file_column)
+    if repeated := {column for column in header if column and header.count(column) > 1}:
+        raise BadRequest(
+            f"{name}, line {header_line}: the column '{repeated.pop()}' comes twice. Rename one."
+        )
+    listed = []
+    for line, cells in _rows(text, name, delimiter):
+        if line <= header_line or not any(cells) or list(map(_column, cells)) == header:
+            continue
+        row = dict(zip(header, cells, strict=False))
+        if any(cells[len(header) :]) or row.get(""):
+            raise BadRequest(
+                f"{name}, line {line}: a value has no column. Quote those that hold '{delimiter}'."
+            )
+        if not (file := row.pop(file_column, "")):
+            raise BadRequest(
+                f"{name}, line {line}: the column '{file_column}' is empty. Fill it, or remove the row."
+            )
+        values = {
+            key: int(cell) if _INTEGER.fullmatch(cell) else cell
+            for key, cell in row.items()
+            if cell
+        }
+        listed.append(Listed(line, file, values))
+    return listed
+
+
+def _header(text: str, name: str, file_column: str) -> tuple[str, int, list[str]]:
+    """The first row that has the file column, under whichever delimiter splits it out."""
+    start = "".join(io.StringIO(text, newline="").readlines(2**16)[:_ROWS_BEFORE_HEADER])
+    candidates = [
+        (line, -len(cells), delimiter, list(map(_column, cells)))
+        for delimiter in _DELIMITERS
+        for line, cells in _rows(start, name, delimiter)
+    ]
+    for line, _, delimiter, header in sorted(candidates):
+        if file_column in header:
+            return delimiter, line, header
+    columns = min(candidates, key=lambda found: found[1])[3] if candidates else []
+    raise BadRequest(
+        f"{name} has no column '{file_column}'; set `file_column`. {suggest(file_column, columns)}"
+    )
+
+
+def _rows(text: str, name: str, delimiter: str) -> list[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    try:
+        return [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    except csv.Error as error:
+        raise BadRequest(f"{name}, line {reader.line_num}: {error}. Check the quotes.") from None
+
+
+def read_list_at(
+    element: Element, path: str, file_column: str | None, *, skip_missing: bool = False
+) -> Iterator[tuple[Entry, Json]]:
+    """The files that a stored list names, relative to itself, each with its other columns."""
+    if (size := element.size(path)) is None or size > limits.LIST_BYTES:
+        raise BadRequest(f"the list {path} is missing, or larger than {limits.LIST_BYTES} bytes.")
+    for row in read_list(b"".join(element.read(path)), path, file_column):
+        if entry := element.stat(
+            posixpath.normpath(posixpath.join("/", posixpath.dirname(path), row.file))
+        ):
+            yield entry, row.values
+        elif not skip_missing:
+            raise BadRequest(
+                f"{path}, line {row.line}: there is no file '{row.file}'. Names are relative to the list."
+            )

@@ -1,0 +1,54 @@
+"""Filling groups within their caps, as a stream."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Annotated, TypeVar
+
+from pydantic import Field
+
+from tsworkers.model import limits
+from tsworkers.model.proposals import PooledInput
+
+T = TypeVar("T")
+FileCount = Annotated[int, Field(gt=0, le=limits.PARCEL_INPUTS)]
+# Inputs per bulk look-up.
+PAGE = 1000
+
+
+@dataclass
+class _Open:
+    ids: list[int] = field(default_factory=list)
+    size: int = 0
+
+
+def groups(
+    inputs: Iterable[PooledInput],
+    max_files: int,
+    max_bytes: int | None = None,
+    *,
+    remainder: bool,
+    key: Callable[[PooledInput], Hashable] = lambda _: None,
+) -> Iterator[list[int]]:
+    """Full groups of inputs with one key, within both caps, and then if asked what is left."""
+    filling: dict[Hashable, _Open] = {}
+    for input_ in inputs:
+        which = key(input_)
+        if max_bytes and input_.lfn_size >= max_bytes:
+            yield [input_.id]
+            continue
+        if max_bytes and which in filling and filling[which].size + input_.lfn_size > max_bytes:
+            yield filling.pop(which).ids
+        group = filling.get(which) or filling.setdefault(which, _Open())
+        group.ids.append(input_.id)
+        group.size += input_.lfn_size
+        if len(group.ids) == max_files or group.size == max_bytes:
+            yield filling.pop(which).ids
+    if remainder:
+        yield from (group.ids for group in filling.values())
+
+
+def pages(items: Iterable[T]) -> Iterator[list[T]]:
+    stream = iter(items)
+    while page := list(islice(stream, PAGE)):
+        yield page
