@@ -1,18 +1,16 @@
 """Commands for one machine: run, demo, up and down."""
 
 import os
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from tsworkers.cli import arguments as args
 from tsworkers.cli import terminal
 from tsworkers.cli.author import submit_document
-from tsworkers.cli.connection import Connection, connect
-
-if TYPE_CHECKING:
-    from tsworkers.model.reports import WorkgraphReport
+from tsworkers.cli.connection import connect
+from tsworkers.cli.demo import demo
+from tsworkers.cli.watching import see_through
 
 app = args.group()
 
@@ -28,6 +26,8 @@ def run(
     new: Annotated[
         bool, typer.Option("--new", help="Start afresh, even if it was run before.")
     ] = False,
+    from_workgraph: args.From = None,
+    remaining: args.Remaining = False,
     duration: args.Duration = 0,
     failure_rate: args.FailureRate = 0,
     partial_rate: args.PartialRate = 0,
@@ -46,41 +46,15 @@ def run(
             slots=slots,
             start=True,
             resume=not new,
+            from_workgraph=from_workgraph,
+            remaining=remaining,
         )
         if submitted.resumed:
             terminal.say(f"Resuming workgraph {submitted.id[-8:]}, which is {submitted.status}.")
-        return _see_through(connection, submitted.id, outdir)[0]
+        return see_through(connection, submitted.id, outdir)
 
 
-@app.command()
-def demo(outdir: args.Outdir = None, slots: args.Slots = None) -> int:
-    """Simulate, reconstruct and merge some Z boson decays, as real jobs."""
-    document = Path(__file__).parents[1] / "demo" / "demo.cwl"
-    with connect(work=True) as connection:
-        client = connection.client
-        status, report = _see_through(
-            connection, client.submit(document, start=True, slots=slots).id, outdir
-        )
-        for file in client.outputs(report.id, "spectrum"):
-            terminal.say("\n" + b"".join(client.file_content(file.id)).decode())
-    return status
-
-
-def _see_through(
-    connection: Connection, workgraph: str, outdir: Path | None
-) -> tuple[int, "WorkgraphReport"]:
-    from tsworkers.cli import views
-    from tsworkers.cli.following import follow, hand_over
-
-    try:
-        waited, report = follow(connection, workgraph)
-    except KeyboardInterrupt:
-        remedy = f"The same command resumes it; `tsworkers cancel {workgraph[-8:]}` abandons it."
-        raise typer.Exit(terminal.failure(f"Interrupted. {remedy}", "Interrupted", 1)) from None
-    for line in [] if waited else hand_over(connection, report, outdir):
-        terminal.say(line)
-    terminal.result(report, views.status(report))
-    return waited, report
+app.command()(demo)
 
 
 @app.command()
@@ -89,21 +63,25 @@ def up(
         int | None, typer.Option(min=1, metavar="N", help="Job slots; default, one per core.")
     ] = None,
 ) -> None:
-    """Start the local cluster, and leave it running."""
+    """Start the local cluster, leave it running, and print its dashboard's link."""
     from tsworkers.home import Home
     from tsworkers.local.attachment import Attachment, Need
+    from tsworkers.local.link import dashboard_link
 
     home = Home.current()
     attachment = Attachment(home, Need.UP, terminal.say, slots)
     attachment.attach()
     attachment.release()
+    link = dashboard_link(home, attachment.port)
     addresses = {
+        "dashboard": link,
         "server": f"unix:{home.api_socket}",
         "broker": home.broker_url,
         "database": home.database_url,
     }
     terminal.result(
-        {"home": str(home.root), **addresses}, f"Up, in {home.root}. `tsworkers down` stops it."
+        {"home": str(home.root), **addresses},
+        f"Up, in {home.root}. `tsworkers down` stops it.\nDashboard: {link}",
     )
 
 

@@ -41,6 +41,8 @@ class Attachment:
         self._connection: socket.socket | None = None
         # Whether workers are running.
         self.working = False
+        # Where the API and the dashboard listen on loopback.
+        self.port = 0
 
     def attach(self) -> bool:
         """Returns once what is needed is ready. False if asked to stop what was not running."""
@@ -112,6 +114,7 @@ class Attachment:
         if "error" in answer:
             raise Unavailable(answer["error"])
         self.working = answer.get("working", False)
+        self.port = answer.get("port", 0)
         return bool(answer)
 
     def _start_supervisor(self, lock: IO[str]) -> socket.socket | None:

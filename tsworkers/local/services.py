@@ -17,6 +17,7 @@ from typing import Any
 from tsworkers.home import Home
 from tsworkers.model.statuses import JOBS_QUEUE, ROLE_QUEUES, TRANSFERS_QUEUE
 
+LOOPBACK = "127.0.0.1"
 _PR_SET_PDEATHSIG = 1
 # More than one, so that a plugin that hangs leaves room for everyone else.
 CONTROL_CONCURRENCY = 4
@@ -132,10 +133,17 @@ def valkey(home: Home, programs: Path) -> Service:
     )
 
 
-def api(home: Home, *, warm: bool) -> Service:
-    service = _ours(
-        home, "api", "serve", "--socket", home.api_socket, "--warm" if warm else "--no-warm"
-    )
+def reserve_port() -> socket.socket:
+    """While this is open, the kernel offers its port to nobody else, but the API can listen on it."""
+    reservation = socket.socket()
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind((LOOPBACK, 0))
+    return reservation
+
+
+def api(home: Home, port: int, *, warm: bool) -> Service:
+    addresses = ["--socket", home.api_socket, "--host", LOOPBACK, "--port", port]
+    service = _ours(home, "api", "serve", *addresses, "--warm" if warm else "--no-warm")
     service.ready = lambda: _listening(home.api_socket)
     return service
 

@@ -30,6 +30,9 @@ class Supervisor:
         self._programs = programs
         self._listener = listener
         self._lock = lock
+        # Held throughout, so that the dashboard's link survives a restart of the API.
+        self._reservation = services.reserve_port()
+        self._port: int = self._reservation.getsockname()[1]
         self._claims: dict[socket.socket, Need] = {}
         self._pinned = False
         self._servers: list[Service] = []
@@ -81,7 +84,7 @@ class Supervisor:
             connection.close()
             return True
         need = self._claims[connection] = Need(request["need"])
-        answer: dict[str, object] = {}
+        answer: dict[str, object] = {"port": self._port}
         try:
             if need is not Need.DOWN:
                 self._provide(need, request["slots"])
@@ -101,7 +104,7 @@ class Supervisor:
             self._servers = [
                 database,
                 services.valkey(home, programs),
-                services.api(home, warm=need is not Need.LOOK),
+                services.api(home, self._port, warm=need is not Need.LOOK),
             ]
             new += self._servers
         if need is not Need.LOOK and not self._workers:

@@ -1,0 +1,42 @@
+"""The dashboard's reads do not grow with the number of inputs."""
+
+from tests.support.documents import integers, step
+from tests.support.waiting import eventually
+from tests.support.world import FOR_EVER
+from tsworkers.model.requests import Selection
+from tsworkers.operations import dashboard, listings
+from tsworkers.operations.status import status
+from tsworkers.operations.why import why
+
+ALONE = "SELECT count(*) = 1 FROM pg_stat_activity WHERE datname = current_database()"
+ROWS_READ = """
+    SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_user_tables
+    WHERE relname IN ('inputs', 'parcels', 'outputs')"""
+
+
+def rows_read_for_a_page(world, count):
+    workgraph = world.start(integers(count), step("A"), step("B"), simulation=FOR_EVER)
+    world.settle()
+    world.finish_jobs()
+    world.settle()
+    assert world.counts(workgraph) == {"A": {"Processed": count}, "B": {"Assigned": count}}
+    world.client.add_inputs(workgraph, "A", [{"descriptor": {"Seed": -1}}])
+    world.settle()
+    # A connection that closes hands in its statistics, so these are no part of the difference.
+    world.configure()
+    with world.runtime.database.session() as db:
+        eventually(lambda: db.value(ALONE))
+        db.execute("ANALYZE")
+        db.execute("SELECT pg_stat_force_next_flush()")
+        before = db.value(ROWS_READ)
+        status(db, workgraph), why(db, workgraph), dashboard.board(db, workgraph, 50)
+        assert dashboard.picture(db, workgraph).flows["A"].inputs_per_second > 0
+        dashboard.failures(db, workgraph, "A")
+        listings.selected_inputs(db, workgraph, "A", Selection(), 0, 26)
+        listings.parcel_page(db, workgraph, "A", None, 0, 26)
+        db.execute("SELECT pg_stat_force_next_flush()")
+        return db.value(ROWS_READ) - before
+
+
+def test_a_page_reads_a_bounded_sample(world):
+    assert dashboard.PACE_SAMPLE <= rows_read_for_a_page(world, 5000) < 2 * dashboard.PACE_SAMPLE

@@ -1,0 +1,57 @@
+"""Local mode's dashboard, on a real cluster."""
+
+import re
+from urllib.parse import urlsplit
+
+import httpx
+import psutil
+from playwright.sync_api import expect
+
+from tests.support.waiting import eventually
+from tests.web.screen import expect_notice, expect_state, press
+from tsworkers.model.requests import Selection
+
+
+def status_of(link, token):
+    headers = {"authorization": f"Bearer {token}"} if token else {}
+    return httpx.get(
+        link.partition("#")[0] + "v1/me", headers=headers, trust_env=False, timeout=90
+    ).status_code
+
+
+def test_the_chaos_demo_through_its_printed_link(new_home, page):
+    home = new_home(poll_seconds=0.5)
+    demo = home.spawn("demo", "--chaos", "--duration", 0, "--slots", 200, "--json")
+    link = next(line.split()[1] for line in demo.stderr if line.startswith("Dashboard:"))
+    token = re.search(r"#token=([\w-]+)&", link)[1]
+    assert (status_of(link, None), status_of(link, token)) == (401, 200)
+    listening = {
+        tuple(connection.laddr)
+        for process in home.processes()
+        for connection in process.net_connections("tcp")
+        if connection.status == psutil.CONN_LISTEN
+    }
+    assert listening == {("127.0.0.1", urlsplit(link).port)}
+    assert link.startswith(home("up")[0]["dashboard"])
+
+    page.goto(link)
+    press(page, "Sign off")
+    expect_notice(page, "Workgraph")
+
+    def finished():
+        report = home.client.status("chaos")
+        for member in report.transformations:
+            if report.needs_person and member.inputs.get("Problematic"):
+                home.client.reset_inputs("chaos", member.name, Selection())
+        return report.status == "Completed"
+
+    eventually(finished, timeout=200)
+    expect_state(page, "Completed")
+    simulate = home.finish(demo)[0]["transformations"][0]
+    assert simulate["inputs"]["Split"] > 0
+    assert simulate["parcels"]["Failed"] > 20
+
+    home("down")
+    expect(page.get_by_role("alert")).to_contain_text("No connection")
+    link = home("up")[0]["dashboard"]
+    assert (status_of(link, token), status_of(link, link.partition("=")[2])) == (401, 200)

@@ -1,0 +1,81 @@
+"""The dashboard's reads. Each takes a bounded sample, however many inputs there are."""
+
+from collections.abc import Sequence
+
+from tsworkers.db.session import Record, Session
+
+_AT_REST = "status IN ('Completed', 'Archived', 'Cancelled')"
+_MATCHING = "strpos(lower(concat_ws(' ', id, name, label, owner, status)), lower(%(text)s)) > 0"
+_BEGAN = "status_since - make_interval(secs => coalesce((usage ->> 'wall_seconds')::float, 0))"
+
+
+def _parcels(status: str, order: str, limit: str) -> str:
+    """One end of the by-status index; see `paging` for why the status is a range."""
+    return f"""
+        SELECT * FROM parcels
+        WHERE transformation_id = %(member)s AND status BETWEEN '{status}' AND '{status}'
+        ORDER BY status {order}, id {order} LIMIT {limit}"""
+
+
+def matching(db: Session, text: str, at_rest: int) -> list[int]:
+    """The keys of all matching workgraphs under way, then of the newest few at rest."""
+    return db.column(
+        f"""
+        SELECT key FROM (
+            (SELECT key, false AS rests FROM workgraphs WHERE {_MATCHING} AND NOT {_AT_REST})
+            UNION ALL
+            (SELECT key, true FROM workgraphs WHERE {_MATCHING} AND {_AT_REST}
+             ORDER BY key DESC LIMIT %(limit)s)
+        ) found ORDER BY rests, key DESC
+        """,
+        text=text,
+        limit=at_rest,
+    )
+
+
+def pace(db: Session, member_id: int, sample: int) -> Record:
+    """Its newest Done parcels' `inputs` and the `seconds` since they began, and its whole `age`."""
+    return db.rows(
+        f"""
+        SELECT count(*) AS parcels, sum(cardinality(input_ids)) AS inputs,
+            extract(epoch FROM clock_timestamp() - min({_BEGAN}))::float AS seconds,
+            (SELECT extract(epoch FROM clock_timestamp() - ({_BEGAN}))::float
+             FROM ({_parcels("Done", "ASC", "1")}) oldest) AS age
+        FROM ({_parcels("Done", "DESC", "%(sample)s")}) recent
+        """,
+        member=member_id,
+        sample=sample,
+    )[0]
+
+
+def failures(db: Session, member_id: int, sample: int, limit: int) -> Sequence[Record]:
+    """Its newest Failed parcels grouped by reason, commonest first, each with one example."""
+    return db.rows(
+        f"""
+        SELECT cause.reason, count, NULL AS lfn, id AS parcel_id,
+               (usage ->> 'exit_code')::int AS exit_code, log_tail
+        FROM (SELECT coalesce(reason, '') AS reason, count(*), max(id) AS id
+              FROM ({_parcels("Failed", "DESC", "%(sample)s")}) recent
+              GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT %(limit)s) cause
+        JOIN parcels USING (id) ORDER BY count DESC, 1
+        """,
+        member=member_id,
+        sample=sample,
+        limit=limit,
+    )
+
+
+def newest_events(
+    db: Session, workgraph_key: int, before: int | None, limit: int
+) -> Sequence[Record]:
+    return db.rows(
+        """
+        SELECT log.*, t.name AS member FROM log
+        LEFT JOIN transformations t ON t.id = transformation_id
+        WHERE log.workgraph_key = %(key)s AND (%(before)s::bigint IS NULL OR log.id < %(before)s)
+        ORDER BY log.id DESC LIMIT %(limit)s
+        """,
+        key=workgraph_key,
+        before=before,
+        limit=limit,
+    )

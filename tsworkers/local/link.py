@@ -1,0 +1,55 @@
+"""The link to a local cluster's dashboard, with the token that opens it."""
+
+import fcntl
+import json
+import os
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+
+from tsworkers.client.transport import Transport, route
+from tsworkers.home import Home
+from tsworkers.local.services import LOOPBACK
+from tsworkers.model.access import DAY_SECONDS, IssuedToken, Rank, Token, TokenRequest
+from tsworkers.model.errors import NotFound
+
+TOKEN_SECONDS = 30 * DAY_SECONDS
+
+
+def dashboard_link(home: Home, port: int) -> str:
+    """The token is in the fragment, which a browser never sends.
+
+    Each start of the cluster has a new port, and its first link revokes the token before, so that
+    a link left in an old log opens nothing.
+    """
+    descriptor = os.open(home.root / "dashboard.json", os.O_RDWR | os.O_CREAT, 0o600)
+    with os.fdopen(descriptor, "r+") as file, closing(Transport(f"unix:{home.api_socket}")) as api:
+        # Commands that start together share one token.
+        fcntl.flock(file, fcntl.LOCK_EX)
+        kept = {}
+        with suppress(ValueError):
+            kept = json.load(file)
+        if kept.get("port") != port or not _valid(api, kept["id"]):
+            token = _replace(api, kept.get("id"))
+            kept = {"port": port, "id": token.id, "secret": token.secret}
+            file.seek(0)
+            file.truncate()
+            json.dump(kept, file)
+    return f"http://{LOOPBACK}:{port}/#token={kept['secret']}"
+
+
+def _valid(api: Transport, token_id: int) -> bool:
+    rows = api.call("GET", route("tokens"), after=token_id - 1, limit=1)
+    return any(
+        token.id == token_id and not token.revoked_at and token.expires_at > datetime.now(UTC)
+        for token in map(Token.model_validate, rows)
+    )
+
+
+def _replace(api: Transport, old_id: int | None) -> IssuedToken:
+    if old_id:
+        with suppress(NotFound):
+            api.call("DELETE", route("tokens", old_id))
+    # The same name and role as on the socket, so that it can give any sign-off.
+    name = api.call("GET", route("me"))["name"]
+    request = TokenRequest(name=name, roles=[Rank.ADMIN], expires_in=TOKEN_SECONDS)
+    return IssuedToken.model_validate(api.call("POST", route("tokens"), request))

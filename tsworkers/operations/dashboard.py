@@ -1,0 +1,170 @@
+"""What the dashboard asks that the command line does not."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+from tsworkers.db import dashboard, streams, workgraphs
+from tsworkers.db.session import Record, Session
+from tsworkers.model import machines
+from tsworkers.model.dashboard import (
+    Board,
+    BoardEntry,
+    Deliverable,
+    Flow,
+    Link,
+    MachineReport,
+    Picture,
+)
+from tsworkers.model.definition import shared_stream
+from tsworkers.model.entities import Member, Workgraph
+from tsworkers.model.errors import Refused
+from tsworkers.model.machines import Status
+from tsworkers.model.reports import Cause, LogEntry
+from tsworkers.model.requests import WorkgraphCommand
+from tsworkers.model.statuses import (
+    LIVE_PARCELS,
+    InputStatus,
+    ParcelStatus,
+    TransformationStatus,
+    WorkgraphStatus,
+)
+from tsworkers.operations.legality import require
+from tsworkers.operations.references import find_member, find_workgraph
+from tsworkers.operations.situation import Situation
+from tsworkers.operations.why import CAUSES_SHOWN
+
+PACE_SAMPLE = 200
+FAILURE_SAMPLE = 1000
+# Parcels end in batches, so a sample that spans less than this says little about the rate.
+STEADY_SECONDS = 10
+_COMMANDS = (
+    *WorkgraphCommand,
+    *("extend-scout", "pause", "resume", "flush", "feeder"),
+    *("requirements", "inputs", "parcels", "actions"),
+)
+_MOVING = (InputStatus.UNASSIGNED, InputStatus.ASSIGNED, InputStatus.FAILED)
+
+
+def board(db: Session, search: str, limit: int) -> Board:
+    with db.snapshot():
+        keys = dashboard.matching(db, search, limit + 1)
+        entries = [_entry(Situation.read(db, key)) for key in keys]
+    entries.sort(key=lambda entry: not entry.needs_person)
+    return Board(entries=entries[:limit], more=len(entries) > limit)
+
+
+def _entry(situation: Situation) -> BoardEntry:
+    members = situation.members
+    totals = {status: sum(m.inputs.count(status) for m in members) for status in InputStatus}
+    return BoardEntry.model_validate(
+        dict(situation.workgraph)
+        | {
+            "needs_person": situation.needs_person,
+            "steps": len(members),
+            "inputs": {status: count for status, count in totals.items() if count},
+        }
+    )
+
+
+def picture(db: Session, reference: str) -> Picture:
+    key = find_workgraph(db, reference).key
+    with db.snapshot():
+        members, known = workgraphs.members(db, key), streams.of_workgraph(db, key)
+        flows = {member.name: _flow(db, member, known) for member in members}
+    workgraph = members[0].workgraph
+    return Picture(
+        possible=[command for command in _COMMANDS if _allows(workgraph, command)],
+        flows=flows,
+        deliverables=[
+            Deliverable(
+                name=name,
+                steps=[source.partition("/")[0] for source in sources],
+                files=sum(known[source].last_number for source in sources if source in known),
+            )
+            for name, sources in workgraph.definition.outputs.items()
+        ],
+    )
+
+
+def _allows(workgraph: Workgraph, command: str) -> bool:
+    try:
+        require(workgraph, command)
+    except Refused:
+        return False
+    return True
+
+
+def _flow(db: Session, member: Member, known: Mapping[str, Record]) -> Flow:
+    feeder, definition = member.feeder, member.definition
+    unfed = sum(
+        known[source].last_number - feeder.state.get(source, 0)
+        for source in (() if definition.evaluates else feeder.args.get("sources", ()))
+        if source in known
+    )
+    left = unfed + member.inputs.count(*_MOVING)
+    rate = _rate(db, member) if member.runs and member.parcels.count(*LIVE_PARCELS) else None
+    hooks = {"HandleFailedInput": definition.failure_hook, "Active": definition.active_hook}
+    return Flow(
+        links=list(_links(member)),
+        evaluates=definition.evaluates,
+        unfed=unfed,
+        inputs_per_second=rate,
+        seconds_left=left / rate if rate else None,
+        hooks={point: hook for point, hook in hooks.items() if hook},
+    )
+
+
+def _links(member: Member) -> Iterator[Link]:
+    definition, args = member.definition, member.feeder.args
+    if definition.evaluates:
+        names = [definition.workgraph_input, args["of"] if definition.derived else None]
+        yield from (Link(source="input", name=name, kind="files") for name in names if name)
+    else:
+        yield from (_from_stream(stream, "files") for stream in args.get("sources", ()))
+    for partner_streams in definition.partners.values():
+        yield from (_from_stream(stream, "partners") for stream in partner_streams)
+    yield from (Link(source="step", name=wait.member, kind="after") for wait in definition.after)
+
+
+def _from_stream(stream: str, kind: Literal["files", "partners"]) -> Link:
+    step, _, name = stream.partition("/")
+    if name.startswith(shared := shared_stream("")):
+        return Link(source="input", name=name.removeprefix(shared), kind=kind)
+    return Link(source="step", name=step, kind=kind)
+
+
+def _rate(db: Session, member: Member) -> float | None:
+    pace = dashboard.pace(db, member.id, PACE_SAMPLE)
+    if not pace.parcels:
+        return None
+    if pace.parcels == PACE_SAMPLE and pace.seconds < STEADY_SECONDS:
+        return float(member.inputs.count(InputStatus.PROCESSED) / max(pace.age, 1))
+    return float(pace.inputs / max(pace.seconds, 1))
+
+
+def failures(db: Session, reference: str, step: str) -> list[Cause]:
+    member = find_member(db, reference, step)
+    rows = dashboard.failures(db, member.id, FAILURE_SAMPLE, CAUSES_SHOWN)
+    return [Cause(**row._asdict()) for row in rows]
+
+
+def events(db: Session, reference: str, before: int | None, limit: int) -> list[LogEntry]:
+    rows = dashboard.newest_events(db, find_workgraph(db, reference).key, before, limit)
+    return [LogEntry.model_validate(row._asdict()) for row in rows]
+
+
+def state_machines() -> dict[str, MachineReport]:
+    return {
+        "workgraph": _described(machines.WORKGRAPH, WorkgraphStatus),
+        "transformation": _described(machines.TRANSFORMATION, TransformationStatus),
+        "input": _described(machines.INPUT, InputStatus),
+        "parcel": _described(machines.PARCEL, ParcelStatus),
+    }
+
+
+def _described(machine: machines.Machine[Status], states: type[Status]) -> MachineReport:
+    return MachineReport(
+        states=list(states),
+        initial=[new for new in states if machine.allows(None, new)],
+        edges=[(old, new) for old in states for new in states if machine.allows(old, new)],
+    )

@@ -1,0 +1,88 @@
+// The graph, from the input queries at the top to the deliverables at the bottom.
+
+import { h } from "../dom.js";
+import { assignments, plural } from "../format.js";
+import { arrange, arrow, falling } from "../layout.js";
+import { changed, within } from "../route.js";
+import { icon, mark } from "../statuses.js";
+import { card, CARD } from "./card.js";
+
+const TERMINAL = { width: 240, height: 46 };
+// Any wider, and the event log goes underneath.
+const ROOM_BESIDE_LOG = 720;
+const LEGEND = ["Processed", "Assigned", "Failed", "Problematic", "Split", "Unassigned", "delayed", "NotProcessed"];
+const ARROWS = { partners: "joins", after: "waits for" };
+
+export function graph(scene, { zoom }) {
+  const { nodes, edges } = parts(scene);
+  // Reversed, since the layout places siblings from right to left. Long arrows need more room.
+  const { width, height, boxes, routes } = arrange(
+    nodes.map(({ id, size }) => ({ id, ...size })).reverse(),
+    edges.toReversed(),
+    { ranksep: nodes.length > 10 ? 56 : 36, nodesep: 22, edgesep: 14 });
+  const busy = new Set(nodes.filter((node) => node.busy).map((node) => node.id));
+  // In reading order, which is also the order of the Tab key.
+  nodes.sort((a, b) => boxes.get(a.id).y - boxes.get(b.id).y || boxes.get(a.id).x - boxes.get(b.id).x);
+  const wide = width > ROOM_BESIDE_LOG;
+  return h("section.panel.graph", { "aria-label": "Graph", class: wide && "wide" },
+    h("div.viewport", h("div.canvas", { class: !zoom && "fitted", style: { "--width": width, "--height": height } },
+      h("svg.edges", { width, height, "aria-hidden": "true" }, routes.map((route) => edge(route, boxes, busy))),
+      nodes.map(({ id, element }) => h("div.node", { "data-key": id, style: placed(boxes.get(id)) }, element)))),
+    h("footer.legend",
+      LEGEND.map((status) => h("span.tally", mark(status), status)),
+      Object.entries(ARROWS).map(([kind, text]) => edges.some((edge) => edge.kind === kind) && key(kind, text)),
+      wide && h("a", { href: changed({ zoom: zoom ? null : "full" }) }, zoom ? "Fit to window" : "Full size")));
+}
+
+const key = (kind, text) =>
+  h("span.tally", h("svg", { width: 24, height: 8, "aria-hidden": "true" },
+    arrow("M0 4h18", { x: 0, y: 4 }, { x: 24, y: 4 }, { class: kind })), text);
+
+const placed = (box) =>
+  Object.fromEntries(["left", "top", "width", "height"].map((side) => [side, `${box[side]}px`]));
+
+function parts(scene) {
+  const { report, picture } = scene;
+  const nodes = [];
+  const edges = [];
+  function connect(from, to, kind) {
+    // Of several links between the same two boxes, the first says the most.
+    if (!edges.some((edge) => edge.from === from && edge.to === to)) edges.push({ from, to, kind });
+  }
+  for (const member of report.transformations) {
+    const id = `step ${member.name}`;
+    const { links, evaluates } = picture.flows[member.name];
+    nodes.push({ id, size: CARD, element: card(scene, member), busy: member.parcels.Assigned });
+    if (evaluates) nodes.push({ id: `input ${member.feeder.input}`, size: TERMINAL, element: query(member) });
+    for (const { source, name, kind } of links) connect(`${source} ${name}`, id, kind);
+  }
+  for (const output of picture.deliverables) {
+    const id = `output ${output.name}`;
+    nodes.push({ id, size: TERMINAL, element: deliverable(output) });
+    for (const name of output.steps) connect(`step ${name}`, id, "files");
+  }
+  return { nodes, edges };
+}
+
+const terminal = (href, shape, name, text) =>
+  h("a.terminal", { href, title: text }, icon(shape), h("span", h("strong", name), h("span.quiet", text)));
+
+const query = ({ name, feeder }) =>
+  terminal(within({ step: name }), "search", feeder.input, [feeder.name, ...assignments(feeder.args)].join(" "));
+
+const deliverable = ({ name, files }) => terminal(within({ output: name }), "box", name, plural(files, "file"));
+
+/** From the bottom of one box to the top of the other, straight past the ranks in between. */
+function edge({ from, to, kind, points }, boxes, busy) {
+  const [source, target] = [boxes.get(from), boxes.get(to)];
+  const tip = { x: target.x, y: target.top };
+  const bends = points.slice(1, -1).flatMap(({ x, y }, index) => {
+    if (index % 2 === 0) return [];
+    const rank = [...boxes.values()].filter((box) => box.y === y);
+    const half = Math.max(0, ...rank.map((box) => box.height / 2));
+    return [{ x, y: y - half }, { x, y: y + half }];
+  });
+  const end = { x: tip.x, y: tip.y - 6 };
+  const d = falling([{ x: source.x, y: source.top + source.height }, ...bends, end]);
+  return arrow(d, end, tip, { class: kind === "files" ? busy.has(from) && "busy" : kind });
+}

@@ -1,0 +1,62 @@
+// What `tsworkers why` says, each line with the buttons that mend it.
+
+import { actionCommands, blockers, inputCommands, stepCommands, workgraphCommands } from "../commands.js";
+import { h } from "../dom.js";
+import { ago, plural, sum } from "../format.js";
+import { within } from "../route.js";
+import { icon, mark, total } from "../statuses.js";
+import { link } from "../widgets.js";
+
+// The cards show these, so they get a line each only when nothing else moves.
+const ROUTINE = ["running", "delayed", "waiting", "packer", "feeder"];
+
+const REMEDIES = {
+  "not-started": (scene) => workgraphCommands(scene).start,
+  "sign-off": (scene) => workgraphCommands(scene).approve,
+  blocked: (scene, member) =>
+    blockers(scene).filter((a) => a.member === (member?.name ?? null)).map((a) => actionCommands(scene, a)),
+  paused: (scene, member) => stepCommands(scene, member).resume,
+  packer: (scene, member) => stepCommands(scene, member).flush,
+  quarantine: (scene, member) => [
+    h("a.button", { href: within({ step: member.name, tab: "failures" }) }, "Causes"),
+    inputCommands(scene, member, { status: "Problematic" }),
+  ],
+};
+const LOOKS_LIKE = {
+  "sign-off": "ApprovingBlocked", blocked: "Failed", error: "Failed", "no-worker": "Problematic",
+  quarantine: "Problematic", paused: "Paused", scouting: "Scouting", "not-started": "New",
+};
+
+export function holds(scene) {
+  const { report, why } = scene;
+  const busy = why.holds.some((hold) => hold.kind === "running");
+  const listed = why.holds.filter((hold) => !(busy && ROUTINE.includes(hold.kind)));
+  return h("div.holds", { class: why.needs_person && "urgent" },
+    why.needs_person && h("h2", icon("person"), "Nothing can move without a person"),
+    h("ul", { "aria-label": "Why" },
+      listed.map((hold) => holdLine(scene, hold)),
+      busy && line("Active", "running", activity(report)),
+      !why.holds.length && line(report.status, "none", `It became ${report.status} ${ago(report.status_since)}.`)));
+}
+
+function activity({ transformations }) {
+  const over = (...statuses) => sum(transformations.map((member) => total(member.parcels, statuses)));
+  const waiting = over("Unassigned");
+  return `${plural(over("Reserved", "Assigned", "Completing"), "parcel")} in flight` +
+    (waiting ? `, and ${plural(waiting, "parcel")} waiting for a slot` : "");
+}
+
+function holdLine(scene, hold) {
+  const member = scene.report.transformations.find(({ name }) => name === hold.member);
+  const text = member
+    ? [link(member.name, within({ step: member.name })), ": ", hold.message]
+    : hold.message[0].toUpperCase() + hold.message.slice(1);
+  const remedy = hold.kind === "no-worker" ? h("code", hold.commands[0]) : REMEDIES[hold.kind]?.(scene, member);
+  return line(LOOKS_LIKE[hold.kind] ?? "Pending", `${hold.kind} ${hold.member}`, text, remedy);
+}
+
+const line = (status, key, text, remedy) =>
+  h("li", { "data-key": key },
+    mark(status),
+    h("span.message", text),
+    h("span.controls", remedy));
