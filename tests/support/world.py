@@ -226,8 +226,16 @@ class World:
         deliver(self.client, self.client.status(workgraph), outdir)
         return documents.lines_in(outdir / output)
 
-    def stored(self):
-        return [path for path in self.data.rglob("*") if path.is_file()]
+    def add_storage(self, *names):
+        for name in names:
+            (self.directory / name).mkdir()
+        self.configure(
+            storage=self._settings["storage"]
+            | {name: {"url": str(self.directory / name)} for name in names}
+        )
+
+    def stored(self, storage="storage"):
+        return sorted(path for path in (self.directory / storage).rglob("*") if path.is_file())
 
     @contextmanager
     def storage_unmounted(self):
