@@ -1,8 +1,5 @@
 """What every request passes before any route sees it: authentication, then the body's limits."""
 
-import getpass
-import os
-from contextlib import suppress
 from urllib.parse import unquote_to_bytes
 
 from fastapi import Request
@@ -12,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tsworkers.api.refusals import refuse
 from tsworkers.model import limits
-from tsworkers.model.access import Caller, Rank, Unauthenticated
+from tsworkers.model.access import Caller, Rank, Unauthenticated, account_name
 from tsworkers.model.errors import BadRequest, TsworkersError
 from tsworkers.operations import tokens
 
@@ -54,13 +51,6 @@ def _identify(request: Request) -> Caller:
         )
     with request.app.state.runtime.database.session() as db:
         return tokens.authenticate(db, secret.strip())
-
-
-def account_name() -> str:
-    # A container's user need not have a name.
-    with suppress(KeyError, OSError):
-        return getpass.getuser()
-    return f"uid {os.getuid()}"
 
 
 async def _read_body(receive: Receive) -> list[Message]:

@@ -21,7 +21,7 @@ def run_server(
     if warm:
         Thread(target=_warm_up, daemon=True).start()
     migrations.prepare(runtime.database, upgrading=runtime.settings.local)
-    config = uvicorn.Config(create_app(runtime), log_level="warning", lifespan="off")
+    config = uvicorn.Config(create_app(runtime), log_config=None, lifespan="off")
     try:
         # The port first: whoever waits for the socket then finds both.
         listeners = [_on_port(*address)] if address else []

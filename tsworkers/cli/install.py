@@ -1,24 +1,27 @@
 """Commands that run the parts of an installation."""
 
 import os
+from contextlib import closing, nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from tsworkers.cli import arguments as args
-from tsworkers.cli import terminal
-from tsworkers.cli.connection import change
+from tsworkers.cli import terminal, tokens
+from tsworkers.cli.connection import change, connect
 from tsworkers.model.statuses import QUEUES
 
 app = args.group()
 database = args.group("Manage the database.")
 app.add_typer(database, name="db")
+app.add_typer(tokens.app, name="token")
 
-API_PORT = 8000
+API_PORT, FLOWER_PORT = 8000, 5555
 
 Host = Annotated[str, typer.Option(help="The address to listen on.")]
-LogLevel = Annotated[str, typer.Option(help="DEBUG, INFO, WARNING or ERROR.")]
+LogLevel = Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], typer.Option()]
+Heartbeat = Annotated[Path | None, typer.Option(help="A file to keep fresh while it is healthy.")]
 
 
 @app.command()
@@ -28,9 +31,7 @@ def worker(
         int | None, typer.Option(min=1, help="Processes; default, one per core.")
     ] = None,
     name: Annotated[str | None, typer.Option(help="Unique, and the same after a restart.")] = None,
-    heartbeat: Annotated[
-        Path | None, typer.Option(help="A file to touch while it is alive.")
-    ] = None,
+    heartbeat: Heartbeat = None,
     log_level: LogLevel = "WARNING",
 ) -> None:
     """Run a Celery worker."""
@@ -45,12 +46,12 @@ def worker(
 
 
 @app.command()
-def beat(log_level: LogLevel = "WARNING") -> None:
+def beat(heartbeat: Heartbeat = None, log_level: LogLevel = "WARNING") -> None:
     """Run Celery beat, which sends the sweeps."""
     from tsworkers.settings import load_settings
     from tsworkers.tasks.beat import run_beat
 
-    run_beat(load_settings(), log_level)
+    run_beat(load_settings(), heartbeat, log_level)
 
 
 @app.command()
@@ -66,14 +67,68 @@ def serve(
     warm: Annotated[
         bool, typer.Option(help="Load the compiler before the first submission.")
     ] = True,
+    log_level: LogLevel = "WARNING",
 ) -> None:
     """Serve the HTTP API."""
     from tsworkers.api.server import run_server
     from tsworkers.settings import load_settings
+    from tsworkers.tasks import logs
     from tsworkers.tasks.waker import create_runtime
 
+    settings = load_settings()
+    logs.configure(settings, log_level)
     address = (host, port or API_PORT) if port or not socket else None
-    run_server(create_runtime(load_settings()), socket, address, warm=warm)
+    run_server(create_runtime(settings), socket, address, warm=warm)
+
+
+@app.command()
+def flower(
+    host: Host = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535)] = FLOWER_PORT,
+    log_level: LogLevel = "WARNING",
+) -> None:
+    """Serve Flower, which shows the workers and their tasks."""
+    import secrets
+
+    from tsworkers.model.errors import BadRequest
+    from tsworkers.settings import load_settings
+    from tsworkers.tasks import logs
+    from tsworkers.tasks.flower import run_flower
+
+    settings = load_settings()
+    logs.configure(settings, log_level)
+    login = {"url": f"http://{host}:{port}", "user": settings.service.flower_user}
+    if configured := settings.service.flower_password:
+        password = configured.get_secret_value()
+    elif settings.local:
+        password = login["password"] = secrets.token_urlsafe(18)
+    else:
+        raise BadRequest("Flower needs a password. Set TSWORKERS_SERVICE__FLOWER_PASSWORD.")
+    text = "Flower: " + ", ".join(f"{name} {value}" for name, value in login.items())
+    with connect() if settings.local else nullcontext():
+        run_flower(settings, host, port, password, lambda: terminal.result(login, text))
+
+
+@app.command()
+def doctor() -> None:
+    """Check the database, its schema, the workers, beat, the broker and the storage."""
+    from tsworkers.client.transport import Transport, route
+    from tsworkers.model.health import Diagnosis
+    from tsworkers.settings import load_settings
+
+    if (settings := load_settings()).local:
+        with connect(), closing(Transport(None)) as transport:
+            found = Diagnosis.model_validate(transport.call("GET", route("doctor")))
+    else:
+        # With the installation's settings at hand, it works even when the API does not.
+        from tsworkers.operations.doctor import diagnose
+        from tsworkers.tasks.broker import queue_depths
+        from tsworkers.tasks.waker import create_runtime
+
+        found = diagnose(create_runtime(settings), lambda: queue_depths(settings))
+    rows = ((c.name, "ok" if c.ok else "FAILED", c.message) for c in found.checks)
+    terminal.result(found, terminal.table(["CHECK", "RESULT", ""], rows))
+    raise typer.Exit(0 if found.ok else 1)
 
 
 @app.command()
@@ -84,15 +139,14 @@ def recover() -> None:
 
 @database.command()
 def upgrade() -> None:
-    """Create the schema, or bring it up to date."""
-    from contextlib import nullcontext
-
-    from tsworkers.cli.connection import connect
+    """Create the schema, or bring it up to date. Several may run at once."""
     from tsworkers.db import migrations
     from tsworkers.db.session import Database
     from tsworkers.settings import load_settings
 
     settings = load_settings()
-    with connect() if settings.local else nullcontext():
-        migrations.upgrade(Database(settings))
+    with connect() if settings.local else nullcontext(), closing(Database(settings)) as db:
+        migrations.prepare(db, upgrading=True)
+        if jobs_url := settings.service.jobs_database_url:
+            migrations.grant_jobs_role(db, jobs_url.get_secret_value())
     terminal.result({"schema": migrations.HEAD}, f"The schema is at {migrations.HEAD}.")

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from pydantic_core import to_json
-from sqlalchemy import Connection, CursorResult, Row, create_engine, event, make_url
+from sqlalchemy import URL, Connection, CursorResult, Row, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, InterfaceError, OperationalError
 
 from tsworkers.model.errors import BadRequest, Unavailable
@@ -34,6 +34,13 @@ def as_json(value: object) -> str:
 def id_array(ids: Iterable[int]) -> str:
     """An array literal, which PostgreSQL parses far faster than psycopg2's `ARRAY[...]`."""
     return "{" + ",".join(map(str, ids)) + "}"
+
+
+def parse_url(url: str, setting: str) -> URL:
+    try:
+        return make_url(url)
+    except (ArgumentError, ValueError):
+        raise BadRequest(f"{setting} must look like postgresql://USER@HOST/NAME.") from None
 
 
 @contextmanager
@@ -110,10 +117,7 @@ class Session:
 
 class Database:
     def __init__(self, settings: Settings) -> None:
-        try:
-            url = make_url(settings.database_url.get_secret_value())
-        except ArgumentError:
-            raise BadRequest("database_url must look like postgresql://USER@HOST/NAME.") from None
+        url = parse_url(settings.database_url.get_secret_value(), "database_url")
         self.engine = create_engine(
             url.set(drivername="postgresql+psycopg2"),
             # Transactions are explicit, so that a lone read costs one round trip.

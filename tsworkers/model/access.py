@@ -1,5 +1,8 @@
 """Who is asking, and what they may do."""
 
+import getpass
+import os
+from contextlib import suppress
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated
@@ -47,6 +50,14 @@ class Caller(BaseModel):
                 f"{what} needs the role '{role}', and {self.name} has only: "
                 f"{', '.join(self.roles)}. Ask an admin for a token that has it."
             )
+
+
+def account_name() -> str:
+    """The name of a caller who needs no token."""
+    # A container's user need not have one.
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return f"uid {os.getuid()}"
 
 
 class TokenRequest(Strict):

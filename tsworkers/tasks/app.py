@@ -1,12 +1,16 @@
 """The tasks. Each is a few lines that call the rules."""
 
-from functools import cache
+import logging
+import time
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from celery import Task
 
 from tsworkers.backends import workers
 from tsworkers.backends.node import Node
+from tsworkers.db import health, workgraphs
+from tsworkers.db.workers import ANNOUNCE_SECONDS
 from tsworkers.engine import recover
 from tsworkers.engine.serve import serve
 from tsworkers.engine.work import Work
@@ -14,13 +18,16 @@ from tsworkers.model.errors import TsworkersError
 from tsworkers.model.identity import Json
 from tsworkers.model.statuses import JOBS_QUEUE, SLOT_QUEUES, Role
 from tsworkers.operations import steering
+from tsworkers.operations.tokens import CELERY
 from tsworkers.settings import load_settings
+from tsworkers.tasks import logs
 from tsworkers.tasks.configuration import create_celery
 from tsworkers.tasks.waker import CeleryWaker, create_runtime
 
 if TYPE_CHECKING:
     from tsworkers.backends.slot import Slot
 
+logger = logging.getLogger(__name__)
 settings = load_settings()
 app = create_celery(settings)
 waker = CeleryWaker(app, settings)
@@ -31,15 +38,44 @@ _ROLE_TASK: dict[str, Any] = {
     "time_limit": 5 * settings.deadline_seconds,
     "throws": (TsworkersError,),
 }
+_IDLE = ("nothing to do", "holds the mutex")
 FLUSH_RETRIES = 8
 # A slot hands control back to Celery this often, which is when a shutdown can take effect.
 SLOT_SLICE_SECONDS = 5
 
 
+def _serve(role: Role, subject: int, *, wanted: bool = False, flush: Json | None = None) -> str:
+    """Returns what Flower shows, such as `sim/Merge (1f3a9c0e): packed 40 parcels`."""
+    try:
+        label, ids = _describe(role, subject)
+        logs.about(role=role, **ids)
+        result = f"{label}: {serve(runtime, role, subject, wanted=wanted, flush=flush)}"
+    except TsworkersError as error:
+        logger.warning("%s", error)
+        raise
+    # Polls find nothing most of the time.
+    logger.log(logging.DEBUG if result.endswith(_IDLE) else logging.INFO, "%s", result)
+    return result
+
+
+@lru_cache(10_000)
+def _describe(role: Role, subject: int) -> tuple[str, Json]:
+    """A subject's label, and its ids for the log."""
+    with runtime.database.session() as db:
+        step = None if role is Role.STEER else health.step(db, subject)
+        if step is None and role is not Role.STEER:
+            return f"subject {subject}", {}
+        workgraph = workgraphs.load(db, step.workgraph_key if step else subject)
+    name, ids = workgraph.name, {"workgraph": workgraph.id}
+    if step:
+        return f"{name}/{step.name} ({workgraph.short_id})", ids | {"transformation_id": subject}
+    return f"{name} ({workgraph.short_id})", ids
+
+
 def _define_role_task(role: Role) -> None:
     @app.task(name=f"tsworkers.{role}", **_ROLE_TASK)
     def task(subject: int, wanted: bool = False) -> str:
-        return serve(runtime, role, subject, wanted=wanted)
+        return _serve(role, subject, wanted=wanted)
 
 
 for _role in set(Role) - {Role.PACK}:
@@ -51,7 +87,7 @@ def pack(
     self: "Task[Any, Any]", subject: int, flush: bool = False, where: Json | None = None
 ) -> str:
     try:
-        return serve(runtime, Role.PACK, subject, flush=(where or {}) if flush else None)
+        return _serve(Role.PACK, subject, flush=(where or {}) if flush else None)
     except TsworkersError as error:
         if flush:
             # Nothing records a flush, so only its message can carry it through a failure.
@@ -64,11 +100,13 @@ def flush(member: str, where: Json | None = None) -> str:
     """Flush `W/STEP`, for operators who use `celery call` or Flower."""
     reference, _, step = member.partition("/")
     with runtime.database.session() as db:
-        return steering.flush(Work(runtime, db, "celery"), reference, step, where or {}).message
+        return steering.flush(Work(runtime, db, CELERY), reference, step, where or {}).message
 
 
-@app.task(name="tsworkers.sweep", **_ROLE_TASK)
+# Seven a second would bury everything else in Flower.
+@app.task(name="tsworkers.sweep", send_events=False, **_ROLE_TASK)
 def sweep(name: str) -> str:
+    _note_beat(time.time() // ANNOUNCE_SECONDS)
     if name != JOBS_QUEUE:
         return f"woke {recover.sweep(runtime, Role(name))}"
     with runtime.database.session() as db:
@@ -76,6 +114,13 @@ def sweep(name: str) -> str:
     for transformation_id in set(bereaved):
         waker.report_ended_jobs(transformation_id)
     return f"reaped {len(bereaved)} jobs"
+
+
+@lru_cache(1)
+def _note_beat(_period: float) -> None:
+    """Once in a period."""
+    with runtime.database.session() as db:
+        health.note_beat(db)
 
 
 def _define_slot_task(queue: str) -> None:
@@ -93,7 +138,7 @@ for _queue in SLOT_QUEUES:
 
 @cache
 def _slot(worker_name: str, queue: str) -> "Slot":
-    from tsworkers.backends.slot import Slot  # noqa: PLC0415  # only job workers load cwltool
+    from tsworkers.tasks.slot import WorkerSlot  # noqa: PLC0415  # only job workers load cwltool
 
     node = Node(worker_name, app.conf.worker_concurrency)
-    return Slot(settings, runtime.database, node, queue, waker.report_ended_jobs)
+    return WorkerSlot(settings, runtime.database, node, queue, waker.report_ended_jobs)

@@ -1,10 +1,18 @@
 """Starting beat, which only sends the sweeps and so needs neither the tasks nor the database."""
 
+from pathlib import Path
+
+from celery import signals
+
 from tsworkers.settings import Settings
+from tsworkers.tasks import logs
 from tsworkers.tasks.configuration import create_celery
 
 
-def run_beat(settings: Settings, log_level: str) -> None:
+def run_beat(settings: Settings, heartbeat: Path | None, log_level: str) -> None:
+    logs.configure(settings, log_level)
+    if heartbeat:
+        signals.after_task_publish.connect(lambda **_: heartbeat.touch(), weak=False)
     app = create_celery(settings)
     app.set_current()
     app.Beat(loglevel=log_level, quiet=True).run()

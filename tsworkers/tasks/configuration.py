@@ -5,6 +5,8 @@ from celery import Celery
 from tsworkers.model.statuses import JOBS_QUEUE, SLOT_QUEUES, Role
 from tsworkers.settings import Settings
 
+TRANSPORT_OPTIONS = {"max_retries": 0, "socket_timeout": 10, "socket_connect_timeout": 4}
+
 
 def create_celery(settings: Settings) -> Celery:
     queues = {role.value: role.queue for role in Role} | {"flush": Role.PACK.queue}
@@ -19,11 +21,7 @@ def create_celery(settings: Settings) -> Celery:
         task_default_queue=Role.STEER.queue,
         # A wake-up that cannot be sent is sent by a later sweep, so nobody waits on the broker.
         task_publish_retry=False,
-        broker_transport_options={
-            "max_retries": 0,
-            "socket_timeout": 10,
-            "socket_connect_timeout": 4,
-        },
+        broker_transport_options=TRANSPORT_OPTIONS,
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         worker_prefetch_multiplier=1,

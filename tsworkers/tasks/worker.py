@@ -1,6 +1,7 @@
 """Starting a worker."""
 
 import logging
+import signal
 import socket
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,9 +12,11 @@ from celery import bootsteps
 from tsworkers.backends.node import Node, bury_dead_slots
 from tsworkers.db import migrations, workers
 from tsworkers.engine.recover import restart
-from tsworkers.model.errors import Unavailable
+from tsworkers.model.errors import Refused, Unavailable
 from tsworkers.model.statuses import JOBS_QUEUE, SLOT_QUEUES
+from tsworkers.tasks import logs, shutdown
 from tsworkers.tasks.app import app, runtime, settings, waker
+from tsworkers.tasks.heartbeat import Heartbeat
 
 logger = logging.getLogger(__name__)
 
@@ -25,9 +28,10 @@ def run_worker(
     heartbeat: Path | None,
     log_level: str,
 ) -> None:
+    logs.configure(settings, log_level)
     if JOBS_QUEUE in queues:
         # Before the fork, so that every slot starts warm.
-        import tsworkers.backends.slot  # noqa: F401, PLC0415
+        import tsworkers.tasks.slot  # noqa: F401, PLC0415
         from tsworkers.cwl.load import warm_up  # noqa: PLC0415
 
         warm_up()
@@ -35,6 +39,17 @@ def run_worker(
     runtime.database.close()
     name = name or "-".join(queues)
     node = Node(name if "@" in name else f"{name}@{socket.gethostname()}", concurrency)
+    pulse = Heartbeat(heartbeat, settings, queues) if heartbeat else None
+    shutdown.announce_to_pool()
+    app.steps["consumer"].add(_presence(node, queues, pulse))
+    app.conf.worker_concurrency = concurrency
+    options = [f"--queues={','.join(queues)}", f"--hostname={node.name}", f"--loglevel={log_level}"]
+    app.worker_main(["--quiet", "worker", *options, "--without-mingle", "--without-gossip"])
+
+
+def _presence(node: Node, queues: Sequence[str], heartbeat: Heartbeat | None) -> type:
+    # The job workers' database role reaches none of the tables that the routine needs.
+    recovers = set(queues) != {JOBS_QUEUE}
 
     class Presence(bootsteps.StartStopStep):
         """Starts with each connection to the broker, which may have come back empty."""
@@ -43,37 +58,40 @@ def run_worker(
 
         def start(self, parent: Any) -> None:
             self._restarted = False
-            self._announce()
-            self._timer = parent.timer.call_repeatedly(workers.ANNOUNCE_SECONDS, self._announce)
+            self._tick()
+            self._timer = parent.timer.call_repeatedly(workers.ANNOUNCE_SECONDS, self._tick)
 
         def stop(self, parent: Any) -> None:
             if timer := getattr(self, "_timer", None):
                 timer.cancel()
+            if heartbeat:
+                heartbeat.carry_on_disconnected()
 
-        def _announce(self) -> None:
+        def _tick(self) -> None:
             try:
                 _announce(node, queues)
-                if not self._restarted:
+                if recovers and not self._restarted:
                     restart(runtime)
                 self._restarted = True
             except Unavailable as error:
                 # After an outage the routine runs again: wake-ups were dropped meanwhile.
                 self._restarted = False
                 logger.warning("%s", error)
+            except Refused as error:
+                logger.error("%s This worker stops.", error)
+                signal.raise_signal(signal.SIGTERM)
             finally:
                 # A pool process forked later must inherit no connection.
                 runtime.database.close()
             if heartbeat:
-                heartbeat.touch()
+                heartbeat.beat()
 
-    app.steps["consumer"].add(Presence)
-    app.conf.worker_concurrency = concurrency
-    options = [f"--queues={','.join(queues)}", f"--hostname={node.name}", f"--loglevel={log_level}"]
-    app.worker_main(["--quiet", "worker", *options, "--without-mingle", "--without-gossip"])
+    return Presence
 
 
 def _announce(node: Node, queues: Sequence[str]) -> None:
     with runtime.database.session() as db:
+        migrations.require_head(db)
         workers.announce(db, node.name, list(queues), node.slots, node.cores, node.memory_mb)
         bereaved = bury_dead_slots(db, settings, node) if set(SLOT_QUEUES) & set(queues) else set()
     for transformation_id in bereaved:

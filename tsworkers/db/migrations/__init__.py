@@ -3,19 +3,31 @@
 import time
 from pathlib import Path
 
+from tsworkers.db import jobs_role
 from tsworkers.db.session import Database, DatabaseUnavailable, Session
 from tsworkers.model.errors import Refused
 
 # The newest revision, named here so that checking it need not import Alembic.
 HEAD = "0001"
 PATIENCE_SECONDS = 60
+_ONE_AT_A_TIME = "SELECT pg_advisory_xact_lock(hashtextextended('tsworkers migration', 0))"
 
 
 def current(db: Session) -> str | None:
     if db.value("SELECT to_regclass('alembic_version')") is None:
         return None
+    if not db.value("SELECT has_table_privilege('alembic_version', 'SELECT')"):
+        raise Refused(
+            "This database user may not read the schema. For a job worker's, set "
+            "service.jobs_database_url and run `tsworkers db upgrade`."
+        )
     revision: str | None = db.value("SELECT version_num FROM alembic_version")
     return revision
+
+
+def require_head(db: Session) -> None:
+    if (revision := current(db)) != HEAD:
+        raise _mismatch(revision)
 
 
 def prepare(database: Database, *, upgrading: bool) -> None:
@@ -47,8 +59,14 @@ def upgrade(database: Database) -> None:
         alembic = config.Config(attributes={"connection": db.connection})
         alembic.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
         with db.transaction():
-            db.execute("SELECT pg_advisory_xact_lock(hashtextextended('tsworkers migration', 0))")
+            db.execute(_ONE_AT_A_TIME)
             command.upgrade(alembic, "head")
+
+
+def grant_jobs_role(database: Database, url: str) -> None:
+    with database.session() as db, db.transaction():
+        db.execute(_ONE_AT_A_TIME)
+        jobs_role.provide(db, url)
 
 
 def _mismatch(revision: str | None) -> Refused:
