@@ -31,6 +31,7 @@ class Port:
 
 @pytest.fixture
 def port(api, world):
+    world.configure(broker_url=f"redis+socket://{world.directory}/no-broker")
     listener = socket.create_server(("127.0.0.1", 0))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     port = Port(api, f"http://127.0.0.1:{listener.getsockname()[1]}")

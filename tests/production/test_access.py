@@ -16,6 +16,7 @@ EXCEPTIONS = {
     "POST /v1/workgraphs/{workgraph}/steps/{step}/inputs/search": "viewer",
     # The sign-off itself decides; see test_a_sign_off_needs_its_named_role.
     "POST /v1/workgraphs/{workgraph}/approve": "viewer",
+    "GET /v1/doctor": "operator",
     "GET /v1/tokens": "admin",
     "POST /v1/tokens": "admin",
     "DELETE /v1/tokens/{token_id}": "admin",
@@ -103,3 +104,17 @@ def test_a_sign_off_needs_its_named_role(world, port, client_of, role):
     world.assert_completed(workgraph)
     forced = world.sql("SELECT forced_by FROM actions WHERE name = 'ManualApproval'")
     assert forced == [("carl" if role else "ada",)]
+
+
+@pytest.mark.parametrize("through", ["the API", "the database"])
+def test_the_token_commands(world, port, cli, monkeypatch, through):
+    if through == "the database":
+        monkeypatch.delenv("TSWORKERS_SERVER")
+        monkeypatch.setenv("TSWORKERS_DATABASE_URL", world.settings.database_url.get_secret_value())
+    secret, said = cli("token", "create", "ada", "--role", "viewer", "--role", "opertor")
+    assert "'opertor' is not built in" in said
+    assert port.call(secret.strip(), "GET", "/v1/me").json()["name"] == "ada"
+    assert "viewer, opertor" in cli("token", "list")[0]
+    cli("token", "revoke", cli("token", "list", "--json")[0][0]["id"])
+    assert port.call(secret.strip(), "GET", "/v1/me").status_code == 401
+    assert "no token 99" in cli("token", "revoke", 99, status=1)[1]
