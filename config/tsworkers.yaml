@@ -9,6 +9,11 @@ database_url: ""
 storage:
   data:
     url: /srv/tsworkers/data
+  # An object store. Its keys go in the .env files, as TSWORKERS_STORAGE__ARCHIVE__OPTIONS__KEY
+  # and TSWORKERS_STORAGE__ARCHIVE__OPTIONS__SECRET.
+  # archive:
+  #   url: s3://bucket/prefix
+  #   options: {endpoint_url: https://s3.example.org}
 # Where outputs go unless a document names another element.
 output_storage: data
 

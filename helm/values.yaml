@@ -27,6 +27,8 @@ secrets:
   flowerPassword: ""
 
 # For the API and every worker: a storage element's keys, for example. Payloads can read these.
+#   - name: TSWORKERS_STORAGE__ARCHIVE__OPTIONS__SECRET
+#     valueFrom: {secretKeyRef: {name: s3, key: secret}}
 env: []
 volumes: []
 volumeMounts: []

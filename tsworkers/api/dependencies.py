@@ -18,7 +18,6 @@ from tsworkers.operations.references import find_workgraph
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., object])
 _RANKS: dict[object, Rank] = {}
-_SUBMITTING = ("/v1/workgraphs", "/v1/jobs")
 
 
 def open_to(rank: Rank) -> Callable[[Endpoint], Endpoint]:
@@ -50,8 +49,6 @@ def _authorise(request: Request, caller: Caller, work: Work) -> None:
         caller.require(rank)
     elif request.method == "GET":
         caller.require(Rank.VIEWER)
-    elif request.method == "POST" and request.scope["path"] in _SUBMITTING:
-        caller.require(Rank.SUBMITTER)
     elif "workgraph" not in request.path_params:
         caller.require(Rank.OPERATOR)
     elif not caller.holds(Rank.OPERATOR):

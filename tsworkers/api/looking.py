@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query
-from fastapi.responses import FileResponse
 
 from tsworkers.api.dependencies import Page, RowId, Working, open_to
 from tsworkers.model import limits, reports
@@ -16,7 +15,6 @@ from tsworkers.operations.status import overview, status
 from tsworkers.operations.why import why
 
 router = APIRouter()
-BYTES = "application/octet-stream"
 
 
 @router.get("/workgraphs")
@@ -82,13 +80,3 @@ def list_parcels(
 @router.get("/parcels/{parcel_id}")
 def get_parcel(work: Working, parcel_id: RowId) -> reports.ParcelDetail:
     return listings.parcel_detail(work, parcel_id)
-
-
-@router.get("/parcels/{parcel_id}/files/{name:path}", response_class=FileResponse)
-def get_parcel_file(work: Working, parcel_id: RowId, name: str) -> FileResponse:
-    return FileResponse(listings.kept_file(work, parcel_id, name), media_type=BYTES)
-
-
-@router.get("/files/{file_id}/content", response_class=FileResponse)
-def get_file(work: Working, file_id: RowId) -> FileResponse:
-    return FileResponse(outputs.content(work, file_id), media_type=BYTES)

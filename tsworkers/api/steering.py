@@ -17,6 +17,7 @@ _STEP = "/workgraphs/{workgraph}/steps/{step}"
 
 
 @router.post("/workgraphs")
+@open_to(Rank.SUBMITTER)
 def submit(work: Working, submission: requests.Submission) -> Submitted:
     from tsworkers.operations.submission import submit  # noqa: PLC0415  # cwltool takes a second
 
