@@ -4,21 +4,24 @@ import shutil
 
 from tsworkers.compiler.diagnostics import Diagnostics
 from tsworkers.compiler.parsing import Place
+from tsworkers.cwl import containers
 from tsworkers.cwl.load import LoadedProcess
 
 
 def check_runnable(
     process: LoadedProcess, path: str | None, diagnostics: Diagnostics, place: Place
 ) -> None:
-    """`path` is the PATH that jobs will have, where that is known."""
+    """`path` is the PATH that jobs will have, if they run on this machine."""
+    engine = containers.find_engine() if process.containers and path is not None else None
+    if process.containers == "required" and path is not None and not engine:
+        diagnostics.error_on_submission("unsupported", f"{containers.NO_ENGINE}.", place)
     for tool in process.command_line_tools():
-        if tool.get_requirement("DockerRequirement")[1]:
-            message = "containers are not available. Move DockerRequirement to `hints` to run without one."
-            diagnostics.error_on_submission("unsupported", message, place)
-            continue
         if (tool.get_requirement("InplaceUpdateRequirement")[0] or {}).get("inplaceUpdate"):
             message = "a retried job needs its inputs unchanged. Remove InplaceUpdateRequirement."
             diagnostics.error("unsupported", message, place)
+        image, required = tool.get_requirement("DockerRequirement")
+        if required or (image and engine):
+            continue
         command = tool.tool.get("baseCommand") or [""]
         program = command if isinstance(command, str) else command[0]
         # A shell has its own commands, and a relative path names a file that the job stages.

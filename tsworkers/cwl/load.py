@@ -3,8 +3,9 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import unquote
 
 from cwltool import process as cwltool_process
@@ -54,6 +55,17 @@ class LoadedProcess:
     inputs: dict[str, Parameter]
     outputs: dict[str, Parameter]
 
+    @classmethod
+    def of(cls, tool: cwltool_process.Process) -> "LoadedProcess":
+        return cls(tool, _parameters(tool, "inputs"), _parameters(tool, "outputs"))
+
+    @cached_property
+    def containers(self) -> Literal["required", "hinted"] | None:
+        asked = [tool.get_requirement("DockerRequirement") for tool in self.command_line_tools()]
+        if any(required for _, required in asked):
+            return "required"
+        return "hinted" if any(image for image, _ in asked) else None
+
     def requirement(self, name: str) -> Mapping[str, Any]:
         """A requirement or hint, which is empty if the process has none."""
         return self.tool.get_requirement(name)[0] or {}
@@ -83,7 +95,7 @@ def load(process: Process, directory: Path) -> LoadedProcess:
             tool = load_tool(uri, context)
     except Exception as error:  # cwltool raises many kinds for a malformed process
         raise InvalidProcess(_describe(error, directory)) from error
-    return LoadedProcess(tool, _parameters(tool, "inputs"), _parameters(tool, "outputs"))
+    return LoadedProcess.of(tool)
 
 
 def warm_up() -> None:

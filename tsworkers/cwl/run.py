@@ -2,19 +2,20 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import cwltool.job
 import cwltool.process
 from cwltool.context import RuntimeContext
-from cwltool.errors import WorkflowException
+from cwltool.errors import UnsupportedRequirement, WorkflowException
 from cwltool.executors import SingleJobExecutor
 from schema_salad.avro.schema import Schema
 from schema_salad.exceptions import ValidationException
 from schema_salad.validate import validate_ex
 
+from tsworkers.cwl import containers
 from tsworkers.cwl.load import LoadedProcess
 
 
@@ -35,6 +36,8 @@ class Result:
     outputs: Mapping[str, Any]
     # cwltool's own complaints, first cause first.
     errors: list[str]
+    # Whether the cause is a requirement that this machine cannot meet.
+    unsupported: bool = False
 
 
 class _Errors(logging.Handler):
@@ -51,9 +54,41 @@ def run(
     inputs: dict[str, Any],
     directory: Path,
     launch: Callable[[Command], int],
+    outdir: Path | None = None,
 ) -> Result:
-    """Run once, leaving every file under `directory`. One run at a time per interpreter."""
+    """Run once, leaving every file under `directory`, or the outputs in `outdir` if it is given.
 
+    One run at a time per interpreter.
+    """
+    options = {"outdir": str(outdir), "compute_checksum": True} if outdir else {}
+    engine = containers.find_engine() if process.containers else None
+    if not engine:
+        result = _execute(process, inputs, directory, launch, options)
+        # cwltool's refusal names an option of its own command.
+        if any("--no-container, but" in error for error in result.errors):
+            return Result(False, {}, [containers.NO_ENGINE], unsupported=True)
+        return result
+
+    def launch_contained(command: Command) -> int:
+        if command.arguments[0] != containers.PROGRAMS[engine]:
+            return launch(command)
+        arguments = containers.engine_command(command.arguments)
+        code = launch(replace(command, arguments=arguments))
+        if code < 0:
+            containers.kill_container(arguments)
+        return code
+
+    with containers.using(engine) as selection:
+        return _execute(process, inputs, directory, launch_contained, options | selection)
+
+
+def _execute(
+    process: LoadedProcess,
+    inputs: dict[str, Any],
+    directory: Path,
+    launch: Callable[[Command], int],
+    options: Mapping[str, object],
+) -> Result:
     def popen(arguments: list[str], **given: Any) -> int:
         streams = (given[name] for name in ("stdin_path", "stdout_path", "stderr_path"))
         return launch(Command(arguments, given["cwd"], given["env"], *streams, given["timelimit"]))  # type: ignore[call-arg]
@@ -67,6 +102,7 @@ def run(
             "use_container": False,
             "compute_checksum": False,
             "rm_tmpdir": False,
+            **options,
         }
     )
     errors = _Errors()
@@ -74,7 +110,7 @@ def run(
     try:
         outputs, status = SingleJobExecutor().execute(process.tool, inputs, context)
     except (WorkflowException, ValidationException) as error:
-        return Result(False, {}, [str(error)])
+        return Result(False, {}, [str(error)], isinstance(error, UnsupportedRequirement))
     finally:
         logging.getLogger("cwltool").removeHandler(errors)
         # cwltool searches this set for every job's name, and never empties it.

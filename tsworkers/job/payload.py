@@ -10,9 +10,11 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
+from typing import Literal
 
 import psutil
 
+from tsworkers.cwl.load import LoadedProcess
 from tsworkers.cwl.run import Command
 from tsworkers.model.jobs import Usage
 from tsworkers.model.limits import KIB, MIB
@@ -21,6 +23,8 @@ from tsworkers.model.limits import KIB, MIB
 GRACE_SECONDS = 3
 LONGEST_SAMPLE_SECONDS = 0.5
 NOT_RUNNABLE = 127
+# All that shows of the out-of-memory killer: directly, or as a shell or a container reports it.
+KILLED_BY_KERNEL = (-signal.SIGKILL, 128 + signal.SIGKILL)
 
 
 class Guardian:
@@ -66,7 +70,30 @@ class Payload:
     last: Command | None = None
     # Set if the wrapper itself ended, or could not start, a command.
     verdict: str | None = None
+    # Whether that was for outlasting `time_limit`.
+    overdue: bool = False
     _started: float = field(default_factory=time.monotonic)
+
+    @classmethod
+    def of(
+        cls,
+        process: LoadedProcess,
+        guardian: Guardian,
+        log: Path,
+        path: str,
+        stop: Event,
+        time_limit: float | None = None,
+    ) -> "Payload":
+        ceiling = process.requirement("ResourceRequirement").get("ramMax")
+        memory_limit = ceiling if isinstance(ceiling, int | float) else None
+        return cls(guardian, log, path, stop, time_limit, memory_limit)
+
+    @property
+    def exceeded(self) -> Literal["memory", "time"] | None:
+        """The request that was too small. No request lifts a process's own ramMax or ToolTimeLimit."""
+        if self.verdict:
+            return "time" if self.overdue else None
+        return "memory" if self.usage.exit_code in KILLED_BY_KERNEL else None
 
     def launch(self, command: Command) -> int:
         self.last = command
@@ -143,6 +170,7 @@ class Payload:
         if time_limit and seconds > time_limit:
             return f"killed at its ToolTimeLimit of {time_limit} s"
         if self.time_limit and time.monotonic() - self._started > self.time_limit:
+            self.overdue = True
             return f"killed at its time_limit_seconds of {self.time_limit}"
         if self.memory_limit_mb and self.usage.peak_memory_bytes > self.memory_limit_mb * MIB:
             return f"killed for using more than its ramMax of {self.memory_limit_mb} MiB"

@@ -1,8 +1,8 @@
 """Running one job from its inputs to its outcome."""
 
 import logging
+import os
 import shutil
-import signal
 import tempfile
 import time
 from collections.abc import Callable
@@ -14,9 +14,10 @@ from typing import TypeVar
 from tsworkers.cwl import run as cwl
 from tsworkers.cwl.load import InvalidProcess, LoadedProcess, load
 from tsworkers.job.binding import Binder
+from tsworkers.job.causes import cause
 from tsworkers.job.errors import JobFailed
 from tsworkers.job.payload import Guardian, Payload
-from tsworkers.job.results import Results, gist, tail
+from tsworkers.job.results import Results, tail
 from tsworkers.model import limits
 from tsworkers.model.definition import Process
 from tsworkers.model.errors import BadRequest, Unavailable
@@ -71,6 +72,7 @@ class Runner:
             shutil.rmtree(directory, ignore_errors=True)
         if outcome.ending is not Ending.SUCCEEDED and stop.is_set():
             outcome.ending, outcome.reason = Ending.CANCELLED, "cancelled"
+            outcome.exceeded = None
         outcome.reason = storable(outcome.reason)
         outcome.log_tail = storable(outcome.log_tail, limits.LOG_TAIL_BYTES)
         outcome.usage.wall_seconds = time.monotonic() - started
@@ -88,20 +90,16 @@ class Runner:
         binder = Binder(job, process, self._storage, directory, self._cache)
         results = Results(job, self._storage[job.storage], directory)
         inputs = _patiently(binder.input_object, stop)
-        ceiling = process.requirement("ResourceRequirement").get("ramMax")
-        payload = Payload(
-            guardian=self._guardian,
-            log=directory / "log",
-            path=self._path,
-            stop=stop,
-            time_limit=job.requirements.time_limit_seconds,
-            memory_limit_mb=ceiling if isinstance(ceiling, int | float) else None,
-            usage=outcome.usage,
+        time_limit = job.requirements.time_limit_seconds
+        payload = Payload.of(
+            process, self._guardian, directory / "log", self._path, stop, time_limit
         )
+        outcome.usage = payload.usage
         result = cwl.run(process, inputs, directory, payload.launch)
         try:
             if payload.verdict or not result.succeeded:
-                raise JobFailed(_cause(payload, result))
+                outcome.exceeded = payload.exceeded
+                raise JobFailed(cause(payload, result))
             outcome.report = results.status_report(process, result.outputs)
             outcome.outputs = _patiently(lambda: results.store_outputs(result.outputs), stop)
         except JobFailed as error:
@@ -117,20 +115,11 @@ class Runner:
             )
 
 
-def _cause(payload: Payload, result: cwl.Result) -> str:
-    """Why a job failed, in words that other jobs failing the same way share."""
-    command, code = payload.last, payload.usage.exit_code
-    if command and command.stderr_path:
-        with payload.log.open("ab") as log:
-            log.write(tail(Path(command.stderr_path), limits.LOG_BYTES))
-    if payload.verdict:
-        return payload.verdict
-    if not (command and code):
-        return gist(result.errors[0]) if result.errors else "the CWL process failed"
-    program = Path(command.arguments[0]).name
-    how = f"exited with code {code}" if code > 0 else f"died: {signal.strsignal(-code)}"
-    last_line = tail(payload.log).decode(errors="replace").strip().rpartition("\n")[2]
-    return f"{program} {how}: {gist(last_line)}" if last_line else f"{program} {how}"
+def run_alone(job: Job, process: Process, storage: Storage, stop: Event) -> Outcome:
+    """Run one job in a temporary directory, with this process's own PATH."""
+    with tempfile.TemporaryDirectory(prefix="tsworkers-", ignore_cleanup_errors=True) as scratch:
+        path = os.environ.get("PATH", os.defpath)
+        return Runner(storage, Path(scratch).resolve(), path, lambda _: process).run(job, stop)
 
 
 def _patiently(step: Callable[[], T], stop: Event) -> T:

@@ -1,0 +1,90 @@
+"""Loading a process and its input object from the user's own disk, as any cwl-runner does."""
+
+import io
+import os
+from argparse import Namespace
+from collections.abc import Mapping, MutableMapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from cwltool.context import LoadingContext
+from cwltool.errors import GraphTargetMissingException, UnsupportedRequirement, WorkflowException
+from cwltool.load_tool import jobloaderctx, load_tool
+from cwltool.main import init_job_order
+from cwltool.utils import visit_class
+from cwltool.workflow import default_make_tool
+from ruamel.yaml.error import YAMLError
+from schema_salad.exceptions import SchemaSaladException
+from schema_salad.ref_resolver import Loader, uri_file_path
+
+from tsworkers.cwl.load import LoadedProcess
+from tsworkers.model.errors import BadRequest, TsworkersError
+
+_MALFORMED = (
+    SchemaSaladException,
+    WorkflowException,
+    GraphTargetMissingException,
+    YAMLError,
+    OSError,
+    UnicodeError,
+)
+
+
+class Unsupported(TsworkersError):
+    """The process has a requirement that cannot be met here."""
+
+    # The cwl-runner interface's.
+    exit_status = 33
+
+
+def open_document(document: str, inputs: str | None) -> tuple[LoadedProcess, dict[str, Any]]:
+    """Each is a path or a URI. The document's may end in `#id`."""
+    loader = Loader(jobloaderctx.copy())
+    context = LoadingContext(
+        {
+            "construct_tool_object": default_make_tool,
+            "disable_js_validation": True,
+            "relax_path_checks": True,
+        }
+    )
+    try:
+        given = _input_object(loader, inputs)
+        tool = load_tool(_uri(document), context)
+        values = init_job_order(given, Namespace(), tool, loader, io.StringIO())
+        return LoadedProcess.of(tool), dict(values)
+    except UnsupportedRequirement as error:
+        raise Unsupported(str(error)) from error
+    except StopIteration:
+        raise BadRequest(f"{document} is empty. It must hold a CWL process.") from None
+    except _MALFORMED as error:
+        raise BadRequest(f"Cannot run {document}: {error}") from error
+
+
+def present(outputs: Mapping[str, Any]) -> None:
+    """Make an output object fit to print: with paths, and without cwltool's private fields."""
+
+    def tidy(entry: dict[str, Any]) -> None:
+        entry.pop("http://commonwl.org/cwltool#generation", None)
+        if entry["location"].startswith("file://"):
+            entry["path"] = uri_file_path(entry["location"])
+
+    visit_class(outputs, ("File", "Directory"), tidy)
+
+
+def _input_object(loader: Loader, inputs: str | None) -> Any:
+    try:
+        values: Any = loader.resolve_ref(_uri(inputs), checklinks=False)[0] if inputs else {}
+    except StopIteration:  # how the loader meets an empty file
+        return {}
+    if not isinstance(values, MutableMapping):
+        raise BadRequest(f"{inputs} must be a mapping from input names to values.")
+    return values
+
+
+def _uri(reference: str) -> str:
+    if urlsplit(reference).scheme in ("file", "http", "https"):
+        return reference
+    whole = Path(reference).exists()
+    path, mark, fragment = (reference, "", "") if whole else reference.partition("#")
+    return Path(os.path.normpath(Path(path).absolute())).as_uri() + mark + fragment
