@@ -78,6 +78,24 @@ CREATE TABLE simulated_jobs (
 )
  WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
 
+CREATE TABLE batch_jobs (
+    token TEXT NOT NULL,
+    parcel_id BIGINT NOT NULL,
+    transformation_id INTEGER NOT NULL,
+    backend TEXT NOT NULL,
+    tag TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    submitted_at TIMESTAMP WITH TIME ZONE DEFAULT now() NOT NULL,
+    accepted BOOLEAN DEFAULT false NOT NULL,
+    cancelled BOOLEAN DEFAULT false NOT NULL,
+    doubt TEXT,
+    doubted_at TIMESTAMP WITH TIME ZONE,
+    listed_at TIMESTAMP WITH TIME ZONE,
+    outcome JSON,
+    PRIMARY KEY (token)
+)
+ WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
+
 CREATE TABLE shared_inputs (
     stream_id INTEGER NOT NULL,
     number BIGINT NOT NULL,
@@ -347,6 +365,10 @@ CREATE TABLE borrowed_streams (
     FOREIGN KEY(workgraph_key) REFERENCES workgraphs (key),
     FOREIGN KEY(stream_id) REFERENCES streams (id)
 );
+
+CREATE INDEX batch_jobs_by_parcel ON batch_jobs (transformation_id, backend, parcel_id);
+
+CREATE INDEX batch_jobs_by_tag ON batch_jobs (tag);
 
 CREATE INDEX counter_journal_by_transformation ON counter_journal (transformation_id);
 

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 
 from tsworkers.backends.data import Data
+from tsworkers.backends.htcondor import htcondor
 from tsworkers.backends.simulated import Simulated
+from tsworkers.backends.slurm import slurm
 from tsworkers.backends.workers import Workers
 from tsworkers.db.session import Session
 from tsworkers.model.entities import Member
@@ -12,6 +14,8 @@ from tsworkers.settings import Settings
 
 BACKENDS: dict[str, Callable[[Session, Waker, Member, Settings], Backend]] = {
     "workers": Workers,
+    "slurm": slurm,
+    "htcondor": htcondor,
     "simulated": Simulated,
     "data": Data,
 }

@@ -5,15 +5,15 @@ from typing import Literal
 
 from tsworkers.db.session import NO_FSYNC, Session, as_json
 
-JobTable = Literal["worker_jobs", "simulated_jobs"]
-_TOKENS = "token = ANY(ARRAY(SELECT json_array_elements_text(%(tokens)s)))"
+JobTable = Literal["worker_jobs", "simulated_jobs", "batch_jobs"]
+AMONG_TOKENS = "token = ANY(ARRAY(SELECT json_array_elements_text(%(tokens)s)))"
 
 
 def find(db: Session, table: JobTable, tokens: Collection[str]) -> set[str]:
     return set(
-        db.column(f"SELECT token FROM {table} WHERE {_TOKENS}", tokens=as_json(list(tokens)))
+        db.column(f"SELECT token FROM {table} WHERE {AMONG_TOKENS}", tokens=as_json(list(tokens)))
     )
 
 
 def forget(db: Session, table: JobTable, tokens: Collection[str]) -> None:
-    db.execute(f"{NO_FSYNC} DELETE FROM {table} WHERE {_TOKENS}", tokens=as_json(list(tokens)))
+    db.execute(f"{NO_FSYNC} DELETE FROM {table} WHERE {AMONG_TOKENS}", tokens=as_json(list(tokens)))

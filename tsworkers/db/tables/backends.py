@@ -70,3 +70,28 @@ Table(
     Index("simulated_jobs_by_end", "transformation_id", "ends_at"),
     postgresql_with=CHURNING,
 )
+
+# The jobs given to a batch system. Each is recorded before the scheduler hears of it.
+Table(
+    "batch_jobs",
+    metadata,
+    Column("token", Text, primary_key=True),
+    required("parcel_id", BigInteger),
+    required("transformation_id", Integer),
+    required("backend", Text),
+    # The submission's name at the scheduler and in the spool, and the job's place in it.
+    required("tag", Text),
+    required("position", Integer),
+    required("submitted_at", Time, "now()"),
+    required("accepted", Boolean, "false"),
+    required("cancelled", Boolean, "false"),
+    # Since when every listing has shown it held, or not shown it.
+    Column("doubt", Text),
+    Column("doubted_at", Time),
+    # When the queue was last listed. A transformation's latest is the one that counts.
+    Column("listed_at", Time),
+    Column("outcome", JSON),
+    Index("batch_jobs_by_parcel", "transformation_id", "backend", "parcel_id"),
+    Index("batch_jobs_by_tag", "tag"),
+    postgresql_with=CHURNING,
+)

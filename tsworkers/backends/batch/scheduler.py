@@ -1,0 +1,64 @@
+"""The little that a batch backend needs of its scheduler."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+from typing import Literal, Protocol
+
+from tsworkers.model.hints import Requirements
+from tsworkers.model.identity import storable
+from tsworkers.model.jobs import Ending, Outcome
+
+# A submission's tag, and a position in it.
+Place = tuple[str, int]
+
+
+class Rejected(Exception):
+    """The scheduler took none of the jobs, and never would."""
+
+
+class TooMany(Exception):
+    """The scheduler took none of the jobs, but might take fewer."""
+
+
+class State(Enum):
+    ALIVE = auto()
+    # Going nowhere unless somebody releases it.
+    HELD = auto()
+    # Still in the queue, though its fate is sealed.
+    DOOMED = auto()
+    OVER = auto()
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A job in a listing. One that ran to its end is left out: its own outcome tells the rest."""
+
+    id: str
+    state: State = State.ALIVE
+    reason: str = ""
+    exceeded: Literal["memory", "time"] | None = None
+
+    @property
+    def verdict(self) -> Outcome:
+        """Outgrowing its request is the job's own failure. Anything else befell it."""
+        ending = Ending.FAILED if self.exceeded else Ending.LOST
+        return Outcome(ending=ending, reason=storable(self.reason), exceeded=self.exceeded)
+
+
+class Scheduler(Protocol):
+    """Each call is one request, and raises Unavailable if that went unanswered."""
+
+    name: str
+    # The storage elements that nodes mount; None if they see all that we see, the spool included.
+    mounted: Collection[str] | None
+    # Bash that runs first on the node, with the job's position in `$position`.
+    prologue: str
+
+    def submit(self, tag: str, directory: Path, count: int, requirements: Requirements) -> None:
+        """Queue `count` runs of the directory's script. May raise Rejected or TooMany."""
+
+    def listing(self, tags: Collection[str]) -> dict[Place, Sighting]: ...
+
+    def remove(self, ids: Collection[str]) -> None: ...

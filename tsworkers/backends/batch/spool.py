@@ -1,0 +1,134 @@
+"""The directory in which payloads wait for their nodes, and outcomes for the complete role."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from tsworkers.backends.batch import carriage
+from tsworkers.backends.batch.scheduler import Scheduler
+from tsworkers.db.session import Record
+from tsworkers.home import Home
+from tsworkers.job.results import tail
+from tsworkers.job.shipment import MANIFEST, SCRIPT, Manifest, Shipment
+from tsworkers.model import limits
+from tsworkers.model.definition import Process
+from tsworkers.model.errors import Unavailable
+from tsworkers.model.identity import storable
+from tsworkers.model.jobs import Job, Outcome
+from tsworkers.settings import HOST, Settings, StorageElement
+from tsworkers.settings.batch import Batch
+from tsworkers.storage import Storage
+
+# Only the installation's settings go into it: nothing of a document does.
+_SCRIPT = """\
+#!/bin/bash
+{prologue}
+readonly tsworkers_directory=$PWD tsworkers_position=$position
+export PATH={path}
+set -e
+{setup}
+exec {python} -m tsworkers.job.node "$tsworkers_directory" "$tsworkers_position"
+"""
+
+
+class Spool:
+    """Holds a directory for each submission, named by its tag."""
+
+    def __init__(self, settings: Settings, own: Batch, scheduler: Scheduler) -> None:
+        self._settings = settings
+        self._own = own
+        self._scheduler = scheduler
+        self._root = (own.spool or Home.current().root / "spool").expanduser().absolute()
+
+    def write(self, tag: str, process: Process, jobs: Sequence[Job]) -> Path:
+        directory, manifest = self._root / tag, self._manifest(process, jobs)
+        script = _SCRIPT.format(
+            prologue=self._scheduler.prologue,
+            path=shlex.quote(self._settings.workers.path),
+            setup=self._own.setup,
+            python=shlex.quote(self._own.interpreter),
+        )
+        sender = carriage.Sender(Storage(self._settings), manifest)
+        with self._reporting():
+            # The manifest may hold a storage element's keys.
+            directory.mkdir(mode=0o700, parents=True)
+            (directory / MANIFEST).write_text(manifest.model_dump_json())
+            (directory / SCRIPT).write_text(script)
+            (directory / SCRIPT).chmod(0o700)
+            for position, job in enumerate(jobs):
+                shipment = Shipment(directory, position)
+                shipment.job.write_text(job.model_dump_json())
+                if self._scheduler.mounted is not None:
+                    sender.lay_out(job, shipment)
+        return directory
+
+    def reports(self, jobs: Sequence[Record]) -> dict[str, Outcome]:
+        """The outcomes that nodes have handed back, by token."""
+        names = {tag: self._names(tag) for tag in {job.tag for job in jobs}}
+        found = {}
+        for job in jobs:
+            file = self._shipment(job).outcome
+            if file.name in names[job.tag]:
+                # One that is being carried back is incomplete.
+                with self._reporting(), suppress(ValidationError, FileNotFoundError):
+                    found[job.token] = Outcome.model_validate_json(file.read_bytes())
+        return found
+
+    def touched(self, tags: Collection[str]) -> set[str]:
+        """The submissions of which some job has run."""
+        traces = (Shipment(self._root, 0).log.suffix, Shipment(self._root, 0).outcome.suffix)
+        return {tag for tag in tags if any(name.endswith(traces) for name in self._names(tag))}
+
+    def collect(self, job: Record, outcome: Outcome) -> Outcome:
+        """Put away the files that came back with an outcome."""
+        if self._scheduler.mounted is None or not (outcome.outputs or outcome.kept):
+            return outcome
+        with self._reporting():
+            return carriage.receive(Storage(self._settings), self._shipment(job), outcome)
+
+    def log_tail(self, job: Record) -> str:
+        with self._reporting():
+            said = tail(self._shipment(job).log).decode(errors="replace")
+        return storable(said, limits.LOG_TAIL_BYTES)
+
+    def remove(self, tag: str) -> None:
+        shutil.rmtree(self._root / tag, ignore_errors=True)
+
+    def _manifest(self, process: Process, jobs: Sequence[Job]) -> Manifest:
+        elements = dict(self._settings.storage)
+        if self._settings.local:
+            elements[HOST] = StorageElement(url="/")
+        needed = {job.storage for job in jobs}.union(
+            name for job in jobs for replicas in carriage.files_of(job) for name, _ in replicas
+        )
+        mounted = self._scheduler.mounted
+        manifest = Manifest(process=process, reached={}, carried=[])
+        for name in needed & elements.keys():
+            url = elements[name].url
+            if mounted is not None and name not in mounted and url.startswith("/"):
+                manifest.carried.append(name)
+            else:
+                manifest.reached[name] = {"url": url, "options": elements[name].revealed_options()}
+        return manifest
+
+    def _shipment(self, job: Record) -> Shipment:
+        return Shipment(self._root / job.tag, job.position)
+
+    def _names(self, tag: str) -> set[str]:
+        """One listing of a directory, where a shared disk would be slow to stat each file."""
+        with self._reporting(), suppress(FileNotFoundError):
+            return set(os.listdir(self._root / tag))  # noqa: PTH208
+        return set()
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            setting = f"{self._scheduler.name.lower()}.spool"
+            raise Unavailable(f"The spool cannot be used: {error}. Check {setting}.") from error
