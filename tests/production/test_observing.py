@@ -103,13 +103,15 @@ def test_doctor_gives_each_failure_its_remedy(world, cli, monkeypatch, tmp_path)
 
 
 def test_flower_in_local_mode_makes_up_a_password(new_home):
-    flower = new_home().spawn("flower", "--port", free_port(), "--json")
+    flower = (home := new_home()).spawn("flower", "--port", free_port(), "--json")
     try:
         login = json.loads("".join(takewhile(lambda line: line != "}\n", flower.stdout)) + "}")
         with httpx.Client(base_url=login["url"], trust_env=False, timeout=60) as client:
             assert client.get("/api/queues/length").status_code == 401
             client.auth = login["user"], login["password"]
             eventually(lambda: client.get("/api/queues/length").is_success)
+        # Flower only looks: it starts no worker.
+        assert home("doctor", status=1)[0]["checks"][0]["name"] == "local mode"
     finally:
         flower.terminate()
         flower.communicate()

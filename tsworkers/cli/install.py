@@ -9,7 +9,7 @@ import typer
 
 from tsworkers.cli import arguments as args
 from tsworkers.cli import terminal, tokens
-from tsworkers.cli.connection import change, connect
+from tsworkers.cli.connection import STOPPED, change, connect
 from tsworkers.model.statuses import QUEUES
 
 app = args.group()
@@ -113,12 +113,16 @@ def flower(
 def doctor() -> None:
     """Check the database, its schema, the workers, beat, the broker and the storage."""
     from tsworkers.client.transport import Transport, route
-    from tsworkers.model.health import Diagnosis
+    from tsworkers.model.health import Check, Diagnosis
     from tsworkers.settings import load_settings
 
     if (settings := load_settings()).local:
-        with connect(), closing(Transport(None)) as transport:
+        with connect() as connection, closing(Transport(None)) as transport:
             found = Diagnosis.model_validate(transport.call("GET", route("doctor")))
+        # The workers' last announcements outlive them by some seconds.
+        if connection.stopped:
+            stopped = Check(name="local mode", ok=False, message=STOPPED)
+            found = Diagnosis(ok=False, checks=[stopped, *found.checks])
     else:
         # With the installation's settings at hand, it works even when the API does not.
         from tsworkers.operations.doctor import diagnose
