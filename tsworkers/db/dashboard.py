@@ -4,16 +4,20 @@ from collections.abc import Sequence
 
 from tsworkers.db.session import Record, Session
 
+_NO_BOUND = str(2**63 - 1)
 _AT_REST = "status IN ('Completed', 'Archived', 'Cancelled')"
 _MATCHING = "strpos(lower(concat_ws(' ', id, name, label, owner, status)), lower(%(text)s)) > 0"
+# A recovery parcel is born Done, with an id beyond the whole queue however long ago that was.
+_RAN = "FILTER (WHERE recovers_id IS NULL)"
 _BEGAN = "status_since - make_interval(secs => coalesce((usage ->> 'wall_seconds')::float, 0))"
 
 
-def _parcels(status: str, order: str, limit: str) -> str:
-    """One end of the by-status index; see `paging` for why the status is a range."""
+def _parcels(status: str, order: str, limit: str, below: str = _NO_BOUND) -> str:
+    """One end of a status in the by-status index; see `paging` for why it is a range."""
     return f"""
         SELECT * FROM parcels
         WHERE transformation_id = %(member)s AND status BETWEEN '{status}' AND '{status}'
+          AND id < {below}
         ORDER BY status {order}, id {order} LIMIT {limit}"""
 
 
@@ -35,13 +39,15 @@ def matching(db: Session, text: str, at_rest: int) -> list[int]:
 
 def pace(db: Session, member_id: int, sample: int) -> Record:
     """Its newest Done parcels' `inputs` and the `seconds` since they began, and its whole `age`."""
+    # Beyond the head of the queue there are only recovery parcels, which would fill the sample.
+    queue = f"coalesce((SELECT id FROM ({_parcels('Unassigned', 'ASC', '1')}) next), {_NO_BOUND})"
     return db.rows(
         f"""
-        SELECT count(*) AS parcels, sum(cardinality(input_ids)) AS inputs,
-            extract(epoch FROM clock_timestamp() - min({_BEGAN}))::float AS seconds,
+        SELECT count(*) AS parcels, sum(cardinality(input_ids)) {_RAN} AS inputs,
+            extract(epoch FROM clock_timestamp() - min({_BEGAN}) {_RAN})::float AS seconds,
             (SELECT extract(epoch FROM clock_timestamp() - ({_BEGAN}))::float
              FROM ({_parcels("Done", "ASC", "1")}) oldest) AS age
-        FROM ({_parcels("Done", "DESC", "%(sample)s")}) recent
+        FROM ({_parcels("Done", "DESC", "%(sample)s", queue)}) recent
         """,
         member=member_id,
         sample=sample,

@@ -41,7 +41,7 @@ class Flow(BaseModel):
     # Files made upstream that its feeder has not swept yet.
     unfed: int
     inputs_per_second: float | None
-    # For the inputs that it has or that wait upstream; its feeder may bring more.
+    # For the inputs known so far, and no less than its producers'. Its feeder may bring more.
     seconds_left: float | None
     hooks: dict[str, Plugin]
 

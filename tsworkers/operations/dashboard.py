@@ -70,11 +70,14 @@ def picture(db: Session, reference: str) -> Picture:
     key = find_workgraph(db, reference).key
     with db.snapshot():
         members, known = workgraphs.members(db, key), streams.of_workgraph(db, key)
-        flows = {member.name: _flow(db, member, known) for member in members}
+        flows: dict[int, Flow] = {}
+        for member in members:
+            upstream = [flows[id_] for id_ in member.producers if id_ in flows]
+            flows[member.id] = _flow(db, member, known, upstream)
     workgraph = members[0].workgraph
     return Picture(
         possible=[command for command in _COMMANDS if _allows(workgraph, command)],
-        flows=flows,
+        flows={member.name: flows[member.id] for member in members},
         deliverables=[
             Deliverable(
                 name=name,
@@ -94,7 +97,7 @@ def _allows(workgraph: Workgraph, command: str) -> bool:
     return True
 
 
-def _flow(db: Session, member: Member, known: Mapping[str, Record]) -> Flow:
+def _flow(db: Session, member: Member, known: Mapping[str, Record], upstream: list[Flow]) -> Flow:
     feeder, definition = member.feeder, member.definition
     unfed = sum(
         known[source].last_number - feeder.state.get(source, 0)
@@ -109,7 +112,7 @@ def _flow(db: Session, member: Member, known: Mapping[str, Record]) -> Flow:
         evaluates=definition.evaluates,
         unfed=unfed,
         inputs_per_second=rate,
-        seconds_left=left / rate if rate else None,
+        seconds_left=max([left / rate, *(f.seconds_left or 0 for f in upstream)]) if rate else None,
         hooks={point: hook for point, hook in hooks.items() if hook},
     )
 
@@ -135,7 +138,7 @@ def _from_stream(stream: str, kind: Literal["files", "partners"]) -> Link:
 
 def _rate(db: Session, member: Member) -> float | None:
     pace = dashboard.pace(db, member.id, PACE_SAMPLE)
-    if not pace.parcels:
+    if not pace.inputs:
         return None
     if pace.parcels == PACE_SAMPLE and pace.seconds < STEADY_SECONDS:
         return float(member.inputs.count(InputStatus.PROCESSED) / max(pace.age, 1))

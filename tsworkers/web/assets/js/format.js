@@ -16,9 +16,10 @@ export function bytes(n) {
 }
 
 export function duration(seconds) {
+  if (seconds < 1) return `${rough.format(seconds)} s`;
   const units = [[86400, "d"], [3600, "h"], [60, "min"]];
   const [size, unit] = units.find(([size]) => seconds >= 1.5 * size) ?? [1, "s"];
-  return `${count(Math.max(Math.round(seconds / size), 1))} ${unit}`;
+  return `${count(Math.round(seconds / size))} ${unit}`;
 }
 
 export function rate(perSecond) {
@@ -27,7 +28,7 @@ export function rate(perSecond) {
   return `${rough.format(perSecond * size)}/${unit}`;
 }
 
-export const ago = (time) => `${duration((Date.now() - Date.parse(time)) / 1000)} ago`;
+export const ago = (time) => `${duration(Math.max((Date.now() - Date.parse(time)) / 1000, 1))} ago`;
 
 /** The time of day, with the date unless it is today. */
 export function moment(time) {

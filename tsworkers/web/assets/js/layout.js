@@ -3,6 +3,7 @@
 import { Graph, layout } from "../vendor/dagre/dagre.esm.js";
 import { h } from "./dom.js";
 
+const MARGIN = 8;
 const layouts = new Map();
 
 /** `nodes` are `{id, width, height}` and `edges` are `{from, to}`. Gives each box its corner. */
@@ -13,16 +14,21 @@ export function arrange(nodes, edges, options) {
 }
 
 function compute(nodes, edges, options) {
-  const graph = new Graph().setGraph({ marginx: 8, marginy: 8, ...options });
+  const graph = new Graph().setGraph({ marginx: MARGIN, marginy: MARGIN, ...options });
   for (const { id, width, height } of nodes) graph.setNode(id, { width, height });
   for (const { from, to } of edges) graph.setEdge(from, to, {});
   layout(graph);
+  // The library's own bounds leave out an arrow that goes round the outside.
+  const reach = edges.flatMap(({ from, to }) => graph.edge(from, to).points.map(({ x }) => x));
+  const shift = Math.max(0, MARGIN - Math.min(...reach));
+  const shifted = ({ x, y }) => ({ x: x + shift, y });
   const boxes = new Map(nodes.map(({ id, width, height }) => {
-    const { x, y } = graph.node(id);
+    const { x, y } = shifted(graph.node(id));
     return [id, { x, y, width, height, left: x - width / 2, top: y - height / 2 }];
   }));
-  const routes = edges.map((edge) => ({ ...edge, points: graph.edge(edge.from, edge.to).points }));
-  return { width: graph.graph().width, height: graph.graph().height, boxes, routes };
+  const routes = edges.map((edge) => ({ ...edge, points: graph.edge(edge.from, edge.to).points.map(shifted) }));
+  const width = shift + Math.max(graph.graph().width, MARGIN + Math.max(...reach));
+  return { width, height: graph.graph().height, boxes, routes };
 }
 
 /** A line that leaves and reaches each point vertically. */

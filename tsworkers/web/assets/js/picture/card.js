@@ -6,7 +6,7 @@ import { within } from "../route.js";
 import { badge, bar, inputCounts, LIVE_PARCELS, look, parcelCounts, tallies, total, workload } from "../statuses.js";
 
 export const CARD = { width: 300, height: 142 };
-const SLOTS = 16;
+const SLOTS = 12;
 
 export function card(scene, member) {
   const flow = scene.picture.flows[member.name];

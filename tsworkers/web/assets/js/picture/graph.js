@@ -8,8 +8,11 @@ import { icon, mark } from "../statuses.js";
 import { card, CARD } from "./card.js";
 
 const TERMINAL = { width: 240, height: 46 };
+const PORT_GAP = 28;
 // Any wider, and the event log goes underneath.
 const ROOM_BESIDE_LOG = 720;
+// The margins and borders around the graph.
+const FRAME = 76;
 const LEGEND = ["Processed", "Assigned", "Failed", "Problematic", "Split", "Unassigned", "delayed", "NotProcessed"];
 const ARROWS = { partners: "joins", after: "waits for" };
 
@@ -19,19 +22,19 @@ export function graph(scene, { zoom }) {
   const { width, height, boxes, routes } = arrange(
     nodes.map(({ id, size }) => ({ id, ...size })).reverse(),
     edges.toReversed(),
-    { ranksep: nodes.length > 10 ? 56 : 36, nodesep: 22, edgesep: 14 });
+    { ranksep: edges.length > 6 ? 60 : 38, nodesep: 22, edgesep: 20 });
   const busy = new Set(nodes.filter((node) => node.busy).map((node) => node.id));
   // In reading order, which is also the order of the Tab key.
   nodes.sort((a, b) => boxes.get(a.id).y - boxes.get(b.id).y || boxes.get(a.id).x - boxes.get(b.id).x);
   const wide = width > ROOM_BESIDE_LOG;
   return h("section.panel.graph", { "aria-label": "Graph", class: wide && "wide" },
     h("div.viewport", h("div.canvas", { class: !zoom && "fitted", style: { "--width": width, "--height": height } },
-      h("svg.edges", { width, height, "aria-hidden": "true" }, routes.map((route) => edge(route, boxes, busy))),
+      h("svg.edges", { width, height, "aria-hidden": "true" }, routes.map((route) => edge(route, { routes, boxes }, busy))),
       nodes.map(({ id, element }) => h("div.node", { "data-key": id, style: placed(boxes.get(id)) }, element)))),
     h("footer.legend",
       LEGEND.map((status) => h("span.tally", mark(status), status)),
       Object.entries(ARROWS).map(([kind, text]) => edges.some((edge) => edge.kind === kind) && key(kind, text)),
-      wide && h("a", { href: changed({ zoom: zoom ? null : "full" }) }, zoom ? "Fit to window" : "Full size")));
+      width + FRAME > innerWidth && h("a", { href: changed({ zoom: zoom ? null : "full" }) }, zoom ? "Fit to window" : "Full size")));
 }
 
 const key = (kind, text) =>
@@ -72,17 +75,29 @@ const query = ({ name, feeder }) =>
 
 const deliverable = ({ name, files }) => terminal(within({ output: name }), "box", name, plural(files, "file"));
 
+/** Where an arrow meets a box: side by side with the others, in the order of their far ends. */
+function port(box, route, sharing, farEnd) {
+  const order = sharing.toSorted((a, b) => farEnd(a).x - farEnd(b).x);
+  const gap = Math.min(PORT_GAP, box.width / 2 / order.length);
+  return box.x + gap * (order.indexOf(route) - (order.length - 1) / 2);
+}
+
 /** From the bottom of one box to the top of the other, straight past the ranks in between. */
-function edge({ from, to, kind, points }, boxes, busy) {
+function edge(route, { routes, boxes }, busy) {
+  const { from, to, kind, points } = route;
   const [source, target] = [boxes.get(from), boxes.get(to)];
-  const tip = { x: target.x, y: target.top };
-  const bends = points.slice(1, -1).flatMap(({ x, y }, index) => {
-    if (index % 2 === 0) return [];
-    const rank = [...boxes.values()].filter((box) => box.y === y);
-    const half = Math.max(0, ...rank.map((box) => box.height / 2));
-    return [{ x, y: y - half }, { x, y: y + half }];
-  });
-  const end = { x: tip.x, y: tip.y - 6 };
-  const d = falling([{ x: source.x, y: source.top + source.height }, ...bends, end]);
-  return arrow(d, end, tip, { class: kind === "files" ? busy.has(from) && "busy" : kind });
+  const rankHeight = (y) => Math.max(0, ...[...boxes.values()].filter((box) => box.y === y).map((box) => box.height));
+  const through = (x, y) => [{ x, y: y - rankHeight(y) / 2 }, { x, y: y + rankHeight(y) / 2 }];
+  const start = port(source, route, routes.filter((r) => r.from === from), (r) => r.points[2]);
+  const end = port(target, route, routes.filter((r) => r.to === to), (r) => r.points.at(-3));
+  const neck = { x: end, y: target.top - 6 };
+  const d = falling([
+    { x: start, y: source.top + source.height },
+    through(start, source.y)[1],
+    // The layout gives a point for each rank that is passed, and for each gap between two.
+    ...points.slice(1, -1).filter((_, index) => index % 2).flatMap(({ x, y }) => through(x, y)),
+    { x: end, y: through(end, target.y)[0].y - 6 },
+    neck,
+  ]);
+  return arrow(d, neck, { x: end, y: target.top }, { class: kind === "files" ? busy.has(from) && "busy" : kind });
 }

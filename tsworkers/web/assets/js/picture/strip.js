@@ -7,19 +7,13 @@ const USUAL = ["New", "Scouting", "Approving", "Active", "Finalizing", "Complete
 const CANCELLED = ["Cancelling", "Cancelled"];
 
 export function strip({ status, history, closing }) {
-  const been = new Set(["New", ...history]);
-  const states = CANCELLED.includes(status)
-    ? [...USUAL.filter((state) => been.has(state)), ...CANCELLED]
-    : USUAL.map((state) => (`${state}Blocked` === status ? status : state));
-  const now = states.indexOf(status);
-  return h("ol.strip", { "aria-label": "States" }, states.map((state, index) => {
-    if (index === now) {
-      const note = closing && status === "Active" && `, ${closing}ing`;
-      return h("li.now", { class: look(state).tone, "aria-current": "step" }, icon(look(state).shape), state, note);
-    }
-    if (index > now) return h("li", state);
-    return been.has(state)
-      ? h("li.past", icon("check"), state)
-      : h("li.skipped", state, h("span.unseen", " (skipped)"));
-  }));
+  const ahead = CANCELLED.includes(status) ? CANCELLED : USUAL;
+  const position = ahead.indexOf(status.replace("Blocked", ""));
+  const every = [...USUAL, ...CANCELLED];
+  const past = every.slice(0, every.indexOf(ahead[position])).filter((state) => history.includes(state));
+  const note = closing && status === "Active" && `, ${closing}ing`;
+  return h("ol.strip", { "aria-label": "States" },
+    past.map((state) => h("li.past", icon("check"), state)),
+    h("li.now", { class: look(status).tone, "aria-current": "step" }, icon(look(status).shape), status, note),
+    ahead.slice(position + 1).map((state) => h("li", state)));
 }

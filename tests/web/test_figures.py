@@ -1,4 +1,6 @@
-"""The dashboard's reads do not grow with the number of inputs."""
+"""The dashboard's figures, and what they cost."""
+
+import pytest
 
 from tests.support.documents import integers, step
 from tests.support.waiting import eventually
@@ -36,6 +38,34 @@ def rows_read_for_a_page(world, count):
         listings.parcel_page(db, workgraph, "A", None, 0, 26)
         db.execute("SELECT pg_stat_force_next_flush()")
         return db.value(ROWS_READ) - before
+
+
+def test_rate_and_time_left_come_from_the_newest_jobs(world):
+    def split_the_first(job):
+        if job.inputs[0].descriptor == {"Seed": 0}:
+            halves = {"SUCCESS": [{"data": {"half": 1}}], "FAILURE": [{"data": {"half": 2}}]}
+            return {job.inputs[0].id: {"action": "SPLIT", **halves}}
+        return None
+
+    world.fate = split_the_first
+    limited = step("A", requirements_template={"max_in_flight": 10})
+    workgraph = world.start(integers(109), limited, step("B"))
+    for role in ("feed", "pack", "dispatch", "complete") * 2:
+        world.turn(role)
+    # The recovery parcel has the highest id of all, but is long past.
+    world.sql(
+        """
+        UPDATE parcels SET status_since = now() - CASE
+            WHEN recovers_id IS NOT NULL THEN interval '9 days' ELSE interval '19 hours' END
+        WHERE status = 'Done' AND transformation_id = %(id)s
+        """,
+        id=world.member(workgraph, "A").id,
+    )
+    world.turn("feed"), world.turn("pack")
+    with world.runtime.database.session() as db:
+        flows = dashboard.picture(db, workgraph).flows
+    assert flows["A"].inputs_per_second * 3600 == pytest.approx(1, rel=0.01)
+    assert flows["B"].seconds_left == flows["A"].seconds_left == pytest.approx(90 * 3600, rel=0.01)
 
 
 def test_a_page_reads_a_bounded_sample(world):
