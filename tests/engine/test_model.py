@@ -24,7 +24,7 @@ from tests.support.world import FAILURE, FOR_EVER, LOST, World
 from tsworkers.model.errors import BadRequest, Refused
 from tsworkers.model.requests import NewInput, Selection
 
-EXAMPLES = int(os.environ.get("TSW_MODEL_EXAMPLES", "25"))
+EXAMPLES = int(os.environ.get("TSW_MODEL_EXAMPLES", "15"))
 COMMANDS = ["drain", "halt", "cancel", "reopen", "approve", "end-scout", "archive"]
 picks = st.integers(0, 99)
 

@@ -151,7 +151,9 @@ def _for_home(settings: Settings, home: Home) -> Settings:
         update={
             "local": True,
             "database_url": SecretStr(home.database_url),
-            "broker_url": SecretStr(home.broker_url),
+            "broker_url": settings.broker_url
+            if "broker_url" in settings.model_fields_set
+            else SecretStr(home.broker_url),
             "storage": {"data": StorageElement(url=str(home.data))} | settings.storage,
             "workers": Workers(**workers | settings.workers.model_dump(exclude_unset=True)),
         }

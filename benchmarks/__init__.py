@@ -1,0 +1,1 @@
+"""Figures for docs/performance.md. Run one with `uv run python -m benchmarks.NAME`."""
