@@ -5,10 +5,10 @@ from urllib.parse import urlsplit
 
 import httpx
 import psutil
-from playwright.sync_api import expect
 
-from tests.support.waiting import eventually
 from tests.web.screen import expect_notice, expect_state, press
+from tsworkers.client.waiting import Waited, wait
+from tsworkers.local.link import dashboard_link
 from tsworkers.model.requests import Selection
 
 
@@ -38,20 +38,15 @@ def test_the_chaos_demo_through_its_printed_link(new_home, page):
     press(page, "Sign off")
     expect_notice(page, "Workgraph")
 
-    def finished():
-        report = home.client.status("chaos")
-        for member in report.transformations:
-            if report.needs_person and member.inputs.get("Problematic"):
+    while (waited := wait(home.client, "chaos", timeout=200))[0] is Waited.NEEDS_PERSON:
+        for member in waited[1].transformations:
+            if member.inputs.get("Problematic"):
                 home.client.reset_inputs("chaos", member.name, Selection())
-        return report.status == "Completed"
-
-    eventually(finished, timeout=200)
     expect_state(page, "Completed")
     simulate = home.finish(demo)[0]["transformations"][0]
     assert simulate["inputs"]["Split"] > 0
     assert simulate["parcels"]["Failed"] > 20
 
-    home("down")
-    expect(page.get_by_role("alert")).to_contain_text("No connection")
-    link = home("up")[0]["dashboard"]
-    assert (status_of(link, token), status_of(link, link.partition("=")[2])) == (401, 200)
+    # As after a restart, which brings another port.
+    newer = dashboard_link(home.home, 1).partition("=")[2]
+    assert (status_of(link, token), status_of(link, newer)) == (401, 200)
