@@ -80,6 +80,9 @@ def connect(port):
         "Password": "none",
     }.items():
         gConfigurationData.setOptionInCFG(f"/Systems/Databases/{name}", value)
+    gConfigurationData.setOptionInCFG(
+        "/Systems/Transformation/Databases/TransformationDB/DBName", "TransformationDB"
+    )
     return TransformationDB()
 
 
