@@ -161,10 +161,10 @@ def the_broker_killed_and_emptied(cluster):
 def a_killed_worker_takes_its_payloads_with_it(cluster):
     w = cluster.start(gated=True)
     shells = cluster.payloads()
-    parents = {process.pid for process in cluster.home.processes("worker", "jobs")}
+    parents = {process.pid for process in cluster.home.processes("worker", "jobs@local")}
     (main,) = (
         process
-        for process in cluster.home.processes("worker", "jobs")
+        for process in cluster.home.processes("worker", "jobs@local")
         if process.ppid() not in parents
     )
     main.kill()

@@ -262,3 +262,38 @@ def test_names_that_collide_stay_unique_and_inside_the_folder(world):
         "s/out-000002.txt",
         ".._../out.txt",
     ]
+
+
+def test_ancestors_can_be_looked_up_with_no_staging_and_fed_again_after_a_rewind(world):
+    raw = register(world, "raw", file_type="RAW")
+    (world.directory / "reco").write_text("reco\n")
+    world.client.add_files(
+        NewFiles(
+            storage="host",
+            paths=[str(world.directory / "reco")],
+            metadata={"file_type": "RECO"},
+            parents=[raw],
+        )
+    )
+    partner = {
+        "tool": {"inputs": {"raw": {"type": "File[]", "inputBinding": {"position": 2}}}},
+        "also": {"raw": "raw"},
+    }
+    a = step(
+        "a",
+        driving_input="items",
+        packer=plugin("AncestorLookup", partner_input="raw"),
+        initial_state="Paused",
+        **partner,
+    )
+    w = world.run(
+        plugin("Query", file_type="RECO"),
+        a,
+        backend="workers",
+        inputs={"raw": {"type": "File[]", "dirac:Feeder": plugin("Ancestors", of="items")}},
+    )
+    world.client.change_feeder(w, "raw", "rewind")
+    world.client.resume(w, "a")
+    world.settle()
+    world.assert_completed(w)
+    assert (world.delivered(w, "a"), world.counts(w)["raw"]) == (["raw", "reco"], {"Processed": 1})

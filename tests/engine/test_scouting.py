@@ -168,8 +168,15 @@ def test_a_scouted_run_of_real_jobs_delivers_each_line_once(world):
         TEXTS, step("a"), step("b", packer=group(4)), approving=approving, backend="workers"
     )
     assert world.delivered(w, "b") == sorted(lines[:10])
-    assert world.member(w, "a").requirements.memory_mb >= 1
+    assert world.member(w, "a").requirements.memory_mb == 256
     world.client.steer(w, "approve")
     world.settle()
     world.assert_completed(w)
     assert world.delivered(w, "b") == sorted(lines)
+
+
+def test_a_scout_is_not_taken_as_settled_before_its_first_feed(world):
+    w = world.start(plugin("Seeds", target_events=50), step("a"), approving=SIGN_OFF)
+    world.turn("feed", "pack", "dispatch", "complete")
+    world.settle()
+    assert (world.status(w), world.counts(w)["a"]) == ("ApprovingBlocked", {"Processed": 10})

@@ -100,3 +100,19 @@ def test_storage_element(world, kind):
         world.configure(storage={"far": configured | {"url": elsewhere}})
         with pytest.raises(Unavailable, match="'far' cannot be used"):
             world.runtime.storage["far"].stat("/a/é #1.txt")
+
+
+def test_a_server_follows_no_link_out_of_its_storage(world):
+    (secret := world.directory / "secret").write_text("hunter2")
+    (world.data / "file").symlink_to(secret)
+    (world.data / "folder").symlink_to(world.directory)
+    world.configure(local=False)
+    element = world.runtime.storage["data"]
+    for attempt in (
+        lambda: list(element.read("/file")),
+        lambda: element.remove("/folder/secret"),
+        lambda: element.write("/folder/secret", [b""]),
+    ):
+        with pytest.raises(Corrupt, match="leads out of"):
+            attempt()
+    assert (element.glob("/", "*/secret"), secret.read_text()) == ([], "hunter2")

@@ -22,9 +22,9 @@ EVERY = Selection()
 
 
 class Client:
-    def __init__(self, server: str | None = None) -> None:
+    def __init__(self, server: str | None = None, token: str | None = None) -> None:
         """`server` is a URL or `unix:PATH`; by default TSWORKERS_SERVER, or else local mode's."""
-        self._transport = Transport(server)
+        self._transport = Transport(server, token)
 
     def __enter__(self) -> Self:
         return self

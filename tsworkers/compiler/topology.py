@@ -100,7 +100,7 @@ class Topology:
         on_the_side = name in self._follows.values() or any(
             name in n.partner_sources for n in self.nodes.values()
         )
-        if on_the_side and (not takers or self.held[takers[0]] or self._direct[takers[0]]):
+        if on_the_side and not (takers and self._runs_unhindered(takers[0])):
             takers = [f"{name}.index" if name in self.nodes else name]
             index = Transfer(operation="index")
             self.nodes[takers[0]] = Node(
@@ -109,6 +109,9 @@ class Topology:
             self.held[takers[0]], self._direct[takers[0]] = None, []
         if takers:
             self.evaluators[name] = takers[0]
+
+    def _runs_unhindered(self, name: str) -> bool:
+        return not (self.held[name] or self._direct[name] or self.nodes[name].partners)
 
     def _producers(self, node: Node) -> dict[str, bool]:
         followed = [

@@ -4,22 +4,16 @@ from tsworkers.db import catalogue, feeders, streams, workgraphs
 from tsworkers.engine import transitions
 from tsworkers.engine.feeding import Chunk, chunks
 from tsworkers.engine.plugins import Call
+from tsworkers.engine.view import too_soon
 from tsworkers.engine.work import AT_ONCE, Again, Batch, Work
 from tsworkers.model.definition import shared_stream
 from tsworkers.model.entities import Member
-from tsworkers.model.statuses import InputStatus, Role, Stopper, WorkgraphStatus
-
-SCOUTING_HOOK = "ScoutingToApproving"
+from tsworkers.model.statuses import InputStatus, Role, Stopper
 
 
 def feed(work: Work, member_id: int) -> Again:
     member = workgraphs.member(work.db, member_id)
-    workgraph = member.workgraph
-    # The scouting hook has the first word on the size of the sample.
-    too_soon = (
-        workgraph.status is WorkgraphStatus.SCOUTING and SCOUTING_HOOK not in workgraph.hook_state
-    )
-    if too_soon or not (member.runs and member.feeder.enabled):
+    if too_soon(member.workgraph) or not (member.runs and member.feeder.enabled):
         return None
 
     state = member.feeder.state

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from tsworkers.db import workgraphs
 from tsworkers.engine import feeder_control, lifecycle
-from tsworkers.engine.feed import SCOUTING_HOOK
 from tsworkers.engine.plugins import Call, Nonsense, stored_state
+from tsworkers.engine.view import SCOUTING_HOOK
 from tsworkers.engine.work import Batch, Work
 from tsworkers.model.entities import Member, Workgraph
 from tsworkers.model.errors import BadRequest, PluginError

@@ -103,7 +103,7 @@ def register(batch: Batch, member: Member, successes: Sequence[Success]) -> set[
     waiting.announce_ended(
         batch, member, [id_ for success in successes for id_ in success.parcel.input_ids]
     )
-    if any(success.fates.split for success in partial):
+    if any(success.fates.shortfall > 0 for success in partial):
         feeder_control.make_up_shortfall(batch, batch.member(member.id))
     return moved
 

@@ -21,6 +21,8 @@ class Fates:
     split: list[int] = field(default_factory=list)
     children_done: list[Json] = field(default_factory=list)
     children_left: list[Json] = field(default_factory=list)
+    # Events of the split inputs that none of their children has.
+    shortfall: int = 0
 
     @property
     def mixed(self) -> bool:
@@ -66,5 +68,6 @@ def _split(fates: Fates, parent: Record, entry: InPortions) -> None:
     except ValueError as error:
         raise BadReport(f"the status report has a portion that cannot be stored: {error}") from None
     fates.split.append(parent.id)
+    fates.shortfall += parent.events - sum(child["events"] for child in children)
     fates.children_done += children[: len(entry.SUCCESS)]
     fates.children_left += children[len(entry.SUCCESS) :]

@@ -8,8 +8,8 @@ from tsworkers.db import counters, workgraphs
 from tsworkers.engine import hooks, lifecycle
 from tsworkers.engine.act import ready_to_act
 from tsworkers.engine.actions import ListRun, run_list
-from tsworkers.engine.feed import SCOUTING_HOOK
 from tsworkers.engine.transitions import move_workgraph
+from tsworkers.engine.view import SCOUTING_HOOK
 from tsworkers.engine.work import Again, Batch, Work, despite_errors, soonest
 from tsworkers.model.entities import Member
 from tsworkers.model.machines import PHASES

@@ -11,10 +11,17 @@ from tsworkers.model.errors import NotFound, suggest
 from tsworkers.model.identity import Json
 from tsworkers.model.proposals import Input
 from tsworkers.model.requests import Selection
-from tsworkers.model.statuses import PARCELS_IN_FLIGHT, InputStatus, ParcelStatus, Role
+from tsworkers.model.statuses import (
+    PARCELS_IN_FLIGHT,
+    InputStatus,
+    ParcelStatus,
+    Role,
+    WorkgraphStatus,
+)
 from tsworkers.ports import Consumption
 
 PAGE = 2000
+SCOUTING_HOOK = "ScoutingToApproving"
 
 
 class View:
@@ -80,8 +87,10 @@ class View:
         with self._db.snapshot():
             owed = {(w.role, w.subject) for w in wakeups.of_workgraph(self._db, self._key)}
             members = self.members()
-            return any(role != Role.STEER for role, _ in owed) or any(
-                moves_by_itself(member, self.delayed(member).timed) for member in members
+            return (
+                too_soon(members[0].workgraph)
+                or any(role != Role.STEER for role, _ in owed)
+                or any(moves_by_itself(member, self.delayed(member).timed) for member in members)
             )
 
     def consumption(self, member: Member) -> Consumption:
@@ -108,4 +117,11 @@ def moves_by_itself(member: Member, timed_delays: int) -> bool:
     may_feed = not member.definition.counts or member.inputs.count(InputStatus.UNASSIGNED)
     return bool(
         timed_delays or member.parcels.count(ParcelStatus.UNASSIGNED) or (feeds and may_feed)
+    )
+
+
+def too_soon(workgraph: Workgraph) -> bool:
+    """Nothing is fed until the scouting hook has had the first word on the size of the sample."""
+    return (
+        workgraph.status is WorkgraphStatus.SCOUTING and SCOUTING_HOOK not in workgraph.hook_state
     )

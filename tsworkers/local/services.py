@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from tsworkers.home import Home
-from tsworkers.model.statuses import JOBS_QUEUE, ROLE_QUEUES, TRANSFERS_QUEUE
+from tsworkers.model.statuses import ROLE_QUEUES, SLOT_QUEUES
 
 LOOPBACK = "127.0.0.1"
 _PR_SET_PDEATHSIG = 1
@@ -150,8 +150,8 @@ def api(home: Home, port: int, *, warm: bool) -> Service:
 
 def workers(home: Home, slots: int) -> list[Service]:
     return [
-        _worker(home, "jobs", [JOBS_QUEUE], slots),
-        _worker(home, "control", [*ROLE_QUEUES, TRANSFERS_QUEUE], CONTROL_CONCURRENCY),
+        _worker(home, "jobs", list(SLOT_QUEUES), slots),
+        _worker(home, "control", list(ROLE_QUEUES), CONTROL_CONCURRENCY),
         _ours(home, "beat", "beat"),
     ]
 

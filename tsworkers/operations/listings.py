@@ -1,7 +1,6 @@
 """Paged lists of a workgraph's log, inputs, parcels and actions."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from tsworkers.db import actions, catalogue, inputs, log, parcels, workgraphs
 from tsworkers.db.session import Record, Session
@@ -75,10 +74,6 @@ def parcel_detail(work: Work, parcel_id: int) -> ParcelDetail:
         kept=[path.removeprefix(f"{SANDBOX}/") for path in ran.kept or ()],
         url=work.runtime.storage[ran.storage].url(directory) if stored else None,
     )
-
-
-def kept_file(work: Work, parcel_id: int, name: str) -> Path:
-    raise NotImplementedError
 
 
 def kept_content(work: Work, parcel_id: int, name: str) -> Iterator[bytes]:

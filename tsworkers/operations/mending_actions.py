@@ -6,7 +6,7 @@ from tsworkers.db import actions, workgraphs
 from tsworkers.db.session import Record
 from tsworkers.engine.transitions import move_member, move_workgraph
 from tsworkers.engine.work import Batch, Work
-from tsworkers.model.access import Caller, Rank
+from tsworkers.model.access import Caller
 from tsworkers.model.entities import Member
 from tsworkers.model.errors import Refused
 from tsworkers.model.machines import PHASES
@@ -43,12 +43,12 @@ def mend_action(
 def approve(work: Work, caller: Caller, reference: str) -> Changed:
     with commanding(work, find_workgraph(work.db, reference).key) as (batch, members):
         require(members[0].workgraph, "approve")
-        sign_off(batch, members, caller)
+        _sign_off(batch, members, caller)
         now = workgraphs.load(batch.db, batch.key)
     return Changed(message=f"Workgraph {now.short_id} is {now.status}.")
 
 
-def sign_off(batch: Batch, members: list[Member], caller: Caller | None = None) -> None:
+def _sign_off(batch: Batch, members: list[Member], caller: Caller) -> None:
     action = _chosen(batch, members, ActionChoice())
     if action.name != SIGN_OFF:
         short_id = members[0].workgraph.short_id
@@ -56,7 +56,7 @@ def sign_off(batch: Batch, members: list[Member], caller: Caller | None = None) 
             f"Workgraph {short_id} is ApprovingBlocked by {action.name}, not by a sign-off: "
             f"{action.message}. Possible now: actions force, actions rerun, extend-scout, cancel."
         )
-    _require_signer(caller or Caller(name=batch.author, roles=[Rank.VIEWER]), members, action)
+    _require_signer(caller, members, action)
     _unblock(batch, members, action, force=True)
 
 

@@ -1,6 +1,6 @@
 """The files that a workgraph delivers."""
 
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from tsworkers.db import catalogue, streams
 from tsworkers.db.session import Record
@@ -55,7 +55,3 @@ def _name(file: Record, source: int | None) -> str:
         PurePosixPath(file.lfn).name,
         f"{source}-{file.number:06d}" if source else f"{file.number:06d}",
     )
-
-
-def content(work: Work, file_id: int) -> Path:
-    return Path((best_url(work, catalogue.by_id(work.db, file_id)) or "").removeprefix("file://"))

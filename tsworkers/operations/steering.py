@@ -17,7 +17,6 @@ from tsworkers.model.requests import FeederChange
 from tsworkers.model.requests import WorkgraphCommand as Command
 from tsworkers.model.statuses import Pauser, Role, Stopper, WorkgraphStatus
 from tsworkers.operations.legality import require, require_of_member
-from tsworkers.operations.mending_actions import sign_off
 from tsworkers.operations.references import commanding, find_workgraph, pick_feeder, pick_member
 
 _DESTRUCTIVE = (Command.HALT, Command.CANCEL, Command.ARCHIVE)
@@ -27,7 +26,6 @@ _COMMANDS: dict[Command, Callable[[Batch, list[Member]], None]] = {
     Command.HALT: lifecycle.halt,
     Command.CANCEL: lifecycle.cancel,
     Command.REOPEN: lifecycle.reopen,
-    Command.APPROVE: sign_off,
     Command.END_SCOUT: partial(lifecycle.accept_scout, why="the scout was ended"),
     Command.ARCHIVE: partial(
         lifecycle.enter_phase, status=WorkgraphStatus.ARCHIVING, why="archived"

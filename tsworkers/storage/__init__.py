@@ -15,7 +15,7 @@ class Storage:
 
     def __init__(self, settings: Settings) -> None:
         self._elements: dict[str, Element] = {
-            name: Disk(name, Path(element.url))
+            name: Disk(name, Path(element.url), confined=not settings.local)
             if element.url.startswith("/")
             else Remote(name, element)
             for name, element in settings.storage.items()

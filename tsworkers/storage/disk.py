@@ -11,7 +11,8 @@ from pathlib import Path
 
 from tsworkers.model.errors import Unavailable
 from tsworkers.model.identity import file_key
-from tsworkers.storage.element import Element, Entry, blocks_of
+from tsworkers.model.limits import MIB
+from tsworkers.storage.element import Corrupt, Element, Entry
 
 
 def checksum(file: Path) -> str:
@@ -30,8 +31,10 @@ def sync(path: Path) -> None:
 class Disk(Element):
     """The root is never created here: a missing one is how an unmounted disk looks."""
 
-    def __init__(self, name: str, root: Path) -> None:
+    def __init__(self, name: str, root: Path, *, confined: bool = False) -> None:
+        """If `confined`, no link may lead out of the root: a payload could have planted it."""
         super().__init__(name)
+        self._confined = confined
         self._root = root
 
     def local_path(self, path: str) -> Path:
@@ -52,8 +55,11 @@ class Disk(Element):
         return entry
 
     def read(self, path: str) -> Iterator[bytes]:
-        with self._reporting():
-            yield from blocks_of(self.local_path(path))
+        with self._reporting(), self.local_path(path).open("rb", buffering=0) as stream:
+            # Of the open file, so that the link cannot be swapped after the check.
+            self._inside(Path(f"/proc/self/fd/{stream.fileno()}"), path)
+            while block := stream.read(MIB):
+                yield block
 
     def glob(self, directory: str, pattern: str) -> list[Entry]:
         base, prefix = str(self.local_path(directory)), directory.rstrip("/")
@@ -62,17 +68,20 @@ class Disk(Element):
             found = glob.iglob(pattern, root_dir=base, recursive=True)  # noqa: PTH207  # skips dot files
             # A set, because `**` can reach one file by two routes.
             matches = set(map(os.path.normpath, found))
+            if self._confined:
+                matches = {match for match in matches if self._holds(Path(base, match))}
             return list(
                 filter(None, (_entry(f"{prefix}/{m}", f"{base}/{m}") for m in sorted(matches)))
             )
 
     def write(self, path: str, blocks: Iterable[bytes]) -> None:
-        target = self.local_path(path)
+        target = self._changeable(path)
         partial = _partial(target)
         with self._reporting():
             changed = self._make_directory(target.parent)
             try:
-                with partial.open("wb") as stream:
+                partial.unlink(missing_ok=True)
+                with partial.open("xb") as stream:
                     stream.writelines(blocks)
                 sync(partial)
                 partial.chmod(0o444)
@@ -97,7 +106,7 @@ class Disk(Element):
     def remove(self, path: str) -> None:
         self.check_reachable()
         with self._reporting():
-            target = self.local_path(path)
+            target = self._changeable(path)
             target.unlink(missing_ok=True)
             _partial(target).unlink(missing_ok=True)
             self._prune(target.parent)
@@ -105,9 +114,21 @@ class Disk(Element):
     def remove_directory(self, path: str) -> None:
         self.check_reachable()
         with self._reporting(), suppress(FileNotFoundError):
-            target = self.local_path(path)
+            target = self._changeable(path)
             shutil.rmtree(target)
             self._prune(target.parent)
+
+    def _changeable(self, path: str) -> Path:
+        target = self.local_path(path)
+        self._inside(target.parent, path)
+        return target
+
+    def _inside(self, file: Path, path: str) -> None:
+        if self._confined and not self._holds(file):
+            raise Corrupt(f"{path} is a link that leads out of storage element '{self.name}'")
+
+    def _holds(self, file: Path) -> bool:
+        return file.resolve().is_relative_to(self._root.resolve())
 
     def _prune(self, directory: Path) -> None:
         """Remove a workgraph's directories once they are empty."""

@@ -20,7 +20,8 @@ def create_celery(settings: Settings) -> Celery:
         task_routes={f"tsworkers.{name}": {"queue": queue} for name, queue in queues.items()},
         task_default_queue=Role.STEER.queue,
         # A wake-up that cannot be sent is sent by a later sweep, so nobody waits on the broker.
-        task_publish_retry=False,
+        # The one retry is what reconnects: without it, beat stays mute once RabbitMQ has restarted.
+        task_publish_retry_policy={"max_retries": 1, "interval_start": 0, "interval_step": 0},
         broker_transport_options=TRANSPORT_OPTIONS,
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,

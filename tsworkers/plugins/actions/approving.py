@@ -12,6 +12,8 @@ from tsworkers.ports import WorkgraphView
 
 # A sample seldom holds the largest job.
 HEADROOM = 1.25
+# CWL's default. A short job can end before its memory is sampled.
+LEAST_MEMORY_MB = 256
 
 
 class SuccessRateArgs(Strict):
@@ -66,7 +68,7 @@ def estimate_resource_usage(*, action_args: ResourceArgs, view: WorkgraphView) -
             faults.append(f"{notes[-1]}, above max_memory_gb of {action_args.max_memory_gb}")
         measured_mb = math.ceil(used.peak_memory_bytes * HEADROOM / MIB)
         requirements[member.name] = {
-            "memory_mb": max(measured_mb, member.requirements.memory_mb or 1),
+            "memory_mb": max(measured_mb, member.requirements.memory_mb or LEAST_MEMORY_MB),
             "expected_seconds": max(math.ceil(used.longest_seconds * HEADROOM), 1),
         }
     if faults:
