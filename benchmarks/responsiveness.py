@@ -61,9 +61,9 @@ def fairness(ours: Cluster) -> None:
     small = workgraph(ours.folder, integers(20), step("a"), step("b"), name="small")
     alone = median_of(3, lambda: ours("run", small, "--new"))
     huge = ours.client.submit(
-        workgraph(ours.folder, integers(10**8), step("a"), name="huge"), start=True
+        workgraph(ours.folder, integers(10**6), step("a"), name="huge"), start=True
     ).id
-    ours.until(huge, lambda r: r.transformations[0].inputs.get("Processed", 0) > 100)
+    ours.until(huge, lambda r: sum(r.transformations[0].parcels.values()) == 10**6)
     report(
         "a small workgraph beside a huge one",
         median_of(3, lambda: ours("run", small, "--new")),

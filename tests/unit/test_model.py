@@ -35,10 +35,20 @@ def test_input_hashes_are_the_published_ones():
     assert input_hash(None, {"Seed": 1}) == "6a4053eee9788bec97177815ffabf95d"
 
 
-@given(st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=50))
-def test_the_short_cut_for_bare_files_is_the_canonical_form(lfn):
-    assert input_hash(lfn, {}) == xxhash.xxh3_128_hexdigest(
-        rfc8785.dumps({"Descriptor": {}, "LFN": lfn})
+texts = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=50)
+
+
+@given(
+    texts,
+    st.dictionaries(
+        texts | st.sampled_from("aB_1"),
+        texts | st.integers(-(2**53) + 1, 2**53 - 1) | st.booleans(),
+        max_size=3,
+    ),
+)
+def test_the_short_cut_for_plain_descriptors_is_the_canonical_form(lfn, descriptor):
+    assert input_hash(lfn, descriptor) == xxhash.xxh3_128_hexdigest(
+        rfc8785.dumps({"Descriptor": descriptor, "LFN": lfn})
     )
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,7 +28,11 @@ class Node:
 
     @property
     def memory_mb(self) -> int:
-        return psutil.virtual_memory().total // MIB
+        total = psutil.virtual_memory().total
+        # In a pod or a container; the file says `max` if there is no limit.
+        with suppress(OSError, ValueError):
+            total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+        return total // MIB
 
     def scratch(self, settings: Settings) -> Path:
         root = settings.workers.scratch

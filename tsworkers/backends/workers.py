@@ -1,12 +1,13 @@
 """The `workers` backend: jobs run on the Celery workers of the `jobs` queue."""
 
 from collections.abc import Collection, Sequence
+from datetime import timedelta
 
 from tsworkers.backends.in_database import CANCELLED, InDatabase, as_ended
-from tsworkers.db import worker_jobs, workers
+from tsworkers.db import parcels, worker_jobs, workers
 from tsworkers.db.session import Session
 from tsworkers.model.jobs import Ending, Job, Outcome
-from tsworkers.model.statuses import JOBS_QUEUE, SLOT_QUEUES
+from tsworkers.model.statuses import JOBS_QUEUE, SLOT_QUEUES, ParcelStatus
 from tsworkers.ports import Ended, Waker
 
 # CWL's defaults for coresMin and ramMin.
@@ -24,7 +25,13 @@ class Workers(InDatabase):
         return workers.slots_by_queue(self._db).get(self.queue, 1)
 
     def submit(self, jobs: Sequence[Job]) -> None:
-        workgraph = self._member.workgraph
+        member, workgraph, capacity = self._member, self._member.workgraph, self.capacity()
+        # Each job queues for the moment that its turn would come if it had the slots to itself.
+        # A newcomer's jobs then take turns with another member's backlog, instead of following it.
+        pace = timedelta(seconds=parcels.recent_wall_seconds(self._db, member.id) or 0) / capacity
+        first = self._db.now() + pace * max(
+            member.parcels.count(ParcelStatus.ASSIGNED) - capacity, 0
+        )
         rows = [
             {
                 "token": job.token,
@@ -36,12 +43,13 @@ class Workers(InDatabase):
                 "priority": job.requirements.priority,
                 "cores": job.requirements.cores or DEFAULT_CORES,
                 "memory_mb": job.requirements.memory_mb or DEFAULT_MEMORY_MB,
+                "queued_at": first + position * pace,
                 "job": job,
             }
-            for job in jobs
+            for position, job in enumerate(jobs)
         ]
         worker_jobs.enqueue(self._db, rows)
-        self._waker.wake_slots(self.queue, min(len(jobs), self.capacity()))
+        self._waker.wake_slots(self.queue, min(len(jobs), capacity))
 
     def cancel(self, tokens: Collection[str]) -> None:
         worker_jobs.cancel(self._db, tokens, CANCELLED)

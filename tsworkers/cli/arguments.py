@@ -31,7 +31,8 @@ Where = Annotated[
 ]
 Limit = Annotated[int, typer.Option(min=0, help="List at most this many; 0 for all.")]
 Backend = Annotated[
-    str | None, typer.Option(metavar="B", help="Where jobs run: workers, slurm, htcondor or simulated.")
+    str | None,
+    typer.Option(metavar="B", help="Where jobs run: workers, slurm, htcondor or simulated."),
 ]
 Slots = Annotated[
     int | None, typer.Option(min=1, max=2**31 - 1, metavar="N", help="Run at most N jobs at once.")

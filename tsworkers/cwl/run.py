@@ -40,6 +40,16 @@ class Result:
     unsupported: bool = False
 
 
+class _Untracked(SingleJobExecutor):
+    """Copying every input to track in-place updates costs a tenth of a job that makes none."""
+
+    def run_jobs(
+        self, process: Any, job_order_object: Any, logger: Any, runtime_context: Any
+    ) -> None:
+        runtime_context.mutation_manager = None
+        super().run_jobs(process, job_order_object, logger, runtime_context)
+
+
 class _Errors(logging.Handler):
     def __init__(self) -> None:
         super().__init__(logging.ERROR)
@@ -108,7 +118,12 @@ def _execute(
     errors = _Errors()
     logging.getLogger("cwltool").addHandler(errors)
     try:
-        outputs, status = SingleJobExecutor().execute(process.tool, inputs, context)
+        in_place = any(
+            t.get_requirement("InplaceUpdateRequirement")[0] for t in process.command_line_tools()
+        )
+        outputs, status = (SingleJobExecutor if in_place else _Untracked)().execute(
+            process.tool, inputs, context
+        )
     except (WorkflowException, ValidationException) as error:
         return Result(False, {}, [str(error)], isinstance(error, UnsupportedRequirement))
     finally:

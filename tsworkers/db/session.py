@@ -1,21 +1,33 @@
 """Connections to PostgreSQL."""
 
+import re
+from collections import namedtuple
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from typing import Any
+from functools import cache
+from typing import Any, Protocol
 
-from pydantic_core import to_json
-from sqlalchemy import URL, Connection, CursorResult, Row, create_engine, event, make_url
+from pydantic_core import from_json, to_json
+from sqlalchemy import URL, Connection, CursorResult, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, InterfaceError, OperationalError
 
 from tsworkers.model.errors import BadRequest, Unavailable
 from tsworkers.settings import Settings
 
-Record = Row[*tuple[Any, ...]]
+
+class Record(Protocol):
+    """A row, as a named tuple."""
+
+    def __getattr__(self, name: str) -> Any: ...
+
+    def __iter__(self) -> Iterator[Any]: ...
+
 
 # Prefixed to a statement whose loss in a database crash would only repeat some work.
 NO_FSYNC = "SET LOCAL synchronous_commit = off;"
+
+_PARAMETER = re.compile(r"%\((\w+)\)s")
 
 # Both ends drop a vanished peer, and with it its locks, in about a minute.
 _KEEPALIVES = {"keepalives_idle": 30, "keepalives_interval": 10, "keepalives_count": 3}
@@ -57,6 +69,11 @@ def _translated() -> Iterator[None]:
         raise BadRequest(f"The database cannot hold this text: {error}") from error
 
 
+@cache
+def _record_type(columns: tuple[str, ...]) -> Any:
+    return namedtuple("Record", columns, rename=True)
+
+
 class Session:
     """One connection. It never reconnects: its locks would be gone."""
 
@@ -72,16 +89,30 @@ class Session:
             return self.connection.exec_driver_sql(sql, parameters)
 
     def rows(self, sql: str, /, **parameters: object) -> Sequence[Record]:
-        return self.execute(sql, **parameters).all()
+        # SQLAlchemy's own rows cost ten times as much for each column that is read.
+        with self.execute(sql, **parameters) as result, _translated():
+            return list(map(_record_type(tuple(result.keys()))._make, result.cursor.fetchall()))
 
     def row(self, sql: str, /, **parameters: object) -> Record | None:
-        return self.execute(sql, **parameters).first()
+        return next(iter(self.rows(sql, **parameters)), None)
 
     def column(self, sql: str, /, **parameters: object) -> list[Any]:
         return list(self.execute(sql, **parameters).scalars())
 
     def value(self, sql: str, /, **parameters: object) -> Any:
         return self.execute(sql, **parameters).scalar()
+
+    def prepared(self, sql: str) -> str:
+        """A statement that runs `sql`, for the few that are run so often that planning dominates."""
+        known = self.connection.info.setdefault("prepared", {})
+        if sql not in known:
+            names = list(dict.fromkeys(_PARAMETER.findall(sql)))
+            numbered = _PARAMETER.sub(lambda found: f"${names.index(found[1]) + 1}", sql)
+            self.execute(f"PREPARE statement{len(known)} AS {numbered}")
+            known[sql] = (
+                f"EXECUTE statement{len(known)}({', '.join(f'%({name})s' for name in names)})"
+            )
+        return str(known[sql])
 
     def now(self) -> datetime:
         """The database's clock is the only one that stored times are compared with."""
@@ -126,6 +157,7 @@ class Database:
             pool_use_lifo=True,
             max_overflow=40,
             hide_parameters=True,
+            json_deserializer=from_json,
             use_native_hstore=False,
             connect_args={"connect_timeout": 5, "client_encoding": "utf8", **_KEEPALIVES},
         )

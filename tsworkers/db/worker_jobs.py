@@ -76,10 +76,8 @@ def claim(
     A job that does not fit yet is waited for, so small ones cannot starve it. One too large for
     every worker runs alone on any. The lock makes the two counts exact.
     """
-    job: str | None = db.value(
+    take_one = db.prepared(
         f"""
-        SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
-        SELECT pg_advisory_xact_lock({CLAIM}, 0);
         WITH running AS MATERIALIZED (
             SELECT worker, workgraph_key, slots, cores, memory_mb
             FROM worker_jobs WHERE state = 'running' AND queue = %(queue)s
@@ -101,6 +99,15 @@ def claim(
             WHERE count = 0 OR used.cores + first.cores <= %(cores)s
                            AND used.memory_mb + first.memory_mb <= %(memory)s)
         RETURNING job::text
+        """
+    )
+    # The table is tiny one minute and large the next, so the plan must not depend on its size.
+    job: str | None = db.value(
+        f"""
+        SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
+        SET LOCAL plan_cache_mode = force_generic_plan;
+        SELECT pg_advisory_xact_lock({CLAIM}, 0);
+        {take_one}
         """,
         queue=queue,
         worker=worker,

@@ -144,12 +144,14 @@ def _member(row: dict[str, Any], workgraph: Workgraph) -> Member:
 
 
 def member(db: Session, member_id: int) -> Member:
-    return _members(db.rows(f"{_MEMBERS} WHERE t.id = %(id)s", id=member_id))[0]
+    return _members(db.rows(db.prepared(f"{_MEMBERS} WHERE t.id = %(id)s"), id=member_id))[0]
 
 
 def members(db: Session, key: int) -> list[Member]:
     """Upstream first."""
-    return _members(db.rows(f"{_MEMBERS} WHERE w.key = %(key)s ORDER BY t.id", key=key))
+    return _members(
+        db.rows(db.prepared(f"{_MEMBERS} WHERE w.key = %(key)s ORDER BY t.id"), key=key)
+    )
 
 
 def descendants(db: Session, member_id: int) -> list[int]:

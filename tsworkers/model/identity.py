@@ -10,17 +10,24 @@ import xxhash
 from tsworkers.model import limits
 
 Json = dict[str, Any]
+_SORTED = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":")).encode
+
+
+def _plain(value: object) -> bool:
+    """For these, as for most descriptors, RFC 8785 is sorted JSON, which costs a fifth as much."""
+    return type(value) is str or (type(value) is int and abs(value) < 2**53)
 
 
 def input_hash(lfn: str | None, descriptor: Mapping[str, Any] | None) -> str:
     """XXH3-128 of an input's canonical form. Raises ValueError for one that cannot be stored."""
     if lfn is not None and not 0 < len(lfn.encode()) <= limits.LFN_BYTES:
         raise ValueError(f"an LFN must have 1 to {limits.LFN_BYTES} bytes: {lfn[:80]!r}")
-    if descriptor:
-        canonical = rfc8785.dumps({"Descriptor": dict(descriptor), "LFN": lfn})
-    else:
-        # Most inputs are bare files, whose canonical form is plain JSON at a tenth of the cost.
-        canonical = f'{{"Descriptor":{{}},"LFN":{json.dumps(lfn, ensure_ascii=False)}}}'.encode()
+    identity = {"Descriptor": dict(descriptor or {}), "LFN": lfn}
+    plain = all(
+        type(key) is str and key.isascii() and _plain(value)
+        for key, value in (descriptor or {}).items()
+    )
+    canonical = _SORTED(identity).encode() if plain else rfc8785.dumps(identity)
     if len(canonical) > limits.DESCRIPTOR_BYTES:
         raise ValueError(f"a descriptor may take at most {limits.DESCRIPTOR_BYTES} bytes as JSON")
     if b"\\u0000" in canonical.replace(b"\\\\", b""):

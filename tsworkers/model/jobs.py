@@ -1,4 +1,7 @@
-"""What a backend is given for a parcel, and what it gives back."""
+"""What a backend is given for a parcel, and what it gives back.
+
+These are made by the million, so defaults come from factories: pydantic deep-copies a literal one.
+"""
 
 from enum import StrEnum
 from typing import Annotated, Any, Literal
@@ -16,7 +19,7 @@ class JobInput(BaseModel):
     lfn_size: int
     descriptor: Json
     # (storage element, path) pairs.
-    replicas: list[tuple[str, str]] = []
+    replicas: list[tuple[str, str]] = Field(default_factory=list)
     checksum: str | None = None
 
 
@@ -30,7 +33,7 @@ class Job(BaseModel):
     driving_input: str | None
     inputs: list[JobInput]
     # A join's other inputs, by parameter, in the driving input's order.
-    partners: dict[str, list[JobInput]] = {}
+    partners: dict[str, list[JobInput]] = Field(default_factory=dict)
     # A File or Directory on a storage element has `replicas`, as above, instead of a location.
     constants: dict[str, Any]
     outputs: list[str]
@@ -60,7 +63,7 @@ class StoredFile(BaseModel):
 
 class OutputFile(StoredFile):
     output: str
-    secondary: list[StoredFile] = []
+    secondary: list[StoredFile] = Field(default_factory=list)
 
 
 class Ending(StrEnum):
@@ -90,8 +93,8 @@ class Whole(Strict):
 
 class InPortions(Strict):
     action: Literal["SPLIT"]
-    SUCCESS: list[Portion] = []
-    FAILURE: list[Portion] = []
+    SUCCESS: list[Portion] = Field(default_factory=list)
+    FAILURE: list[Portion] = Field(default_factory=list)
 
 
 class StatusReport(
@@ -105,10 +108,10 @@ class Outcome(BaseModel):
     reason: str = ""
     # The request that a failed job outgrew, which its retry doubles.
     exceeded: Literal["memory", "time"] | None = None
-    usage: Usage = Usage()
-    outputs: list[OutputFile] = []
+    usage: Usage = Field(default_factory=Usage)
+    outputs: list[OutputFile] = Field(default_factory=list)
     # The log and the sandbox files, within the job's directory.
-    kept: list[str] = []
+    kept: list[str] = Field(default_factory=list)
     log_tail: str = ""
     report: StatusReport | None = None
 

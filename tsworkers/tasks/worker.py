@@ -1,5 +1,6 @@
 """Starting a worker."""
 
+import gc
 import logging
 import signal
 import socket
@@ -44,6 +45,9 @@ def run_worker(
     app.steps["consumer"].add(_presence(node, queues, pulse))
     app.conf.worker_concurrency = concurrency
     options = [f"--queues={','.join(queues)}", f"--hostname={node.name}", f"--loglevel={log_level}"]
+    # What is imported lives for ever, and a batch makes thousands of objects but no cycles.
+    gc.freeze()
+    gc.set_threshold(50_000)
     app.worker_main(["--quiet", "worker", *options, "--without-mingle", "--without-gossip"])
 
 
