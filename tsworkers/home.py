@@ -19,11 +19,8 @@ class Home:
     @classmethod
     def current(cls) -> "Home":
         named = os.environ.get("TSWORKERS_HOME")
-        return cls(
-            (
-                Path(named).expanduser() if named else platformdirs.user_data_path("tsworkers")
-            ).resolve()
-        )
+        root = Path(named).expanduser() if named else platformdirs.user_data_path("tsworkers")
+        return cls(root.resolve())
 
     @property
     def config(self) -> Path:
@@ -73,8 +70,10 @@ class Home:
 
 def program_cache() -> Path:
     # PostgreSQL will not run as root, and `nobody` cannot reach into root's home.
-    return (
-        Path("/var/cache/tsworkers")
-        if os.getuid() == 0
-        else platformdirs.user_cache_path("tsworkers")
-    )
+    if os.getuid() == 0:
+        return Path("/var/cache/tsworkers")
+    return platformdirs.user_cache_path("tsworkers")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0))

@@ -3,7 +3,7 @@
 import pytest
 
 from tsworkers.model.errors import BadRequest
-from tsworkers.plugins.feeders.listing import read_list
+from tsworkers.storage.lists import read_list
 
 CLEAN = "file,sample,run\na b.txt,007,1\nc.txt,é,2\n"
 ROWS = [("a b.txt", {"sample": "007", "run": 1}), ("c.txt", {"sample": "é", "run": 2})]

@@ -11,9 +11,9 @@ from tsworkers.model.access import Caller, IssuedToken, Rank, Token, TokenReques
 from tsworkers.model.errors import Unavailable
 from tsworkers.model.health import Diagnosis
 from tsworkers.model.reports import Changed
-from tsworkers.operations import tokens
 from tsworkers.operations.doctor import diagnose
 from tsworkers.operations.metrics import Metrics
+from tsworkers.operations.tokens import Keeper
 from tsworkers.tasks.broker import queue_depths
 
 router = APIRouter()
@@ -42,16 +42,16 @@ def get_diagnosis(work: Working) -> Diagnosis:
 @router.post("/tokens")
 @open_to(Rank.ADMIN)
 def create_token(work: Working, request: TokenRequest) -> IssuedToken:
-    return tokens.issue(work.db, request, work.author)
+    return Keeper(work.db, work.author).create_token(request)
 
 
 @router.get("/tokens")
 @open_to(Rank.ADMIN)
 def list_tokens(work: Working, page: Page) -> list[Token]:
-    return tokens.listed(work.db, page.after, page.limit)
+    return Keeper(work.db, work.author).tokens(page.after, page.limit)
 
 
 @router.delete("/tokens/{token_id}")
 @open_to(Rank.ADMIN)
 def revoke_token(work: Working, token_id: RowId) -> Changed:
-    return tokens.revoke(work.db, token_id)
+    return Keeper(work.db, work.author).revoke_token(token_id)

@@ -11,6 +11,7 @@ from tsworkers.api.refusals import refuse
 from tsworkers.model import limits
 from tsworkers.model.access import Caller, Rank, Unauthenticated, account_name
 from tsworkers.model.errors import BadRequest, TsworkersError
+from tsworkers.model.identity import holds_nul
 from tsworkers.operations import tokens
 
 PREFIX = "/v1"
@@ -76,5 +77,5 @@ def _check_text(request: Request, messages: list[Message]) -> None:
     except ValueError as error:
         raise BadRequest(f"The body is not valid JSON: {error}.") from None
     url = request.scope["path"].encode() + unquote_to_bytes(request.scope["query_string"])
-    if b"\0" in url or b"\\u0000" in body.replace(b"\\\\", b""):
+    if b"\0" in url or holds_nul(body):
         raise BadRequest("A request may not hold the NUL character.")

@@ -9,6 +9,7 @@ from tsworkers.backends.slurm import slurm
 from tsworkers.backends.workers import Workers
 from tsworkers.db.session import Session
 from tsworkers.model.entities import Member
+from tsworkers.model.statuses import DATA_BACKEND, SIMULATED_BACKEND
 from tsworkers.ports import Backend, Waker
 from tsworkers.settings import Settings
 
@@ -16,6 +17,6 @@ BACKENDS: dict[str, Callable[[Session, Waker, Member, Settings], Backend]] = {
     "workers": Workers,
     "slurm": slurm,
     "htcondor": htcondor,
-    "simulated": Simulated,
-    "data": Data,
+    SIMULATED_BACKEND: Simulated,
+    DATA_BACKEND: Data,
 }

@@ -23,7 +23,7 @@ from tsworkers.model.jobs import (
     Whole,
 )
 from tsworkers.storage import Storage, replica_path
-from tsworkers.storage.element import Corrupt, Verified
+from tsworkers.storage.element import Corrupt, Element, Verified
 
 
 class _Cancelled(TsworkersError):
@@ -53,10 +53,8 @@ class Mover:
                         entries[input_.id] = Whole(action="FAILURE", reason=reason)
         except TsworkersError as error:
             # An outage is no fault of the files, and has the larger budget of a lost job.
-            ending, reason = (
-                Ending.CANCELLED if isinstance(error, _Cancelled) else Ending.LOST,
-                storable(str(error)),
-            )
+            ending = Ending.CANCELLED if isinstance(error, _Cancelled) else Ending.LOST
+            reason = storable(str(error))
         usage = Usage(wall_seconds=time.monotonic() - started)
         if any(entry.action == "SUCCESS" for entry in entries.values()):
             return Outcome(ending=Ending.SUCCEEDED, usage=usage, report=StatusReport(entries))
@@ -75,43 +73,31 @@ class Mover:
             with locks.file(db, file_id):
                 if transfer.operation == "remove":
                     self._remove(db, job, transfer, file_id)
-                for storage in transfer.storages if transfer.operation != "remove" else ():
-                    self._replicate(db, job, catalogue.by_id(db, file_id), storage, stop)
+                else:
+                    for storage in transfer.storages:
+                        self._replicate(db, job, catalogue.by_id(db, file_id), storage, stop)
 
     def _replicate(self, db: Session, job: Job, file: Record, storage: str, stop: Event) -> None:
-        sources, target = dict(file.replicas or ()), self._storage[storage]
-        if storage in sources and target.size(sources[storage]) == file.size:
-            return
-        if sources.pop(storage, None) is not None and not sources:
-            raise Refused("its only replica is damaged")
-        path = replica_path(file.lfn)
-        replicas.expect(db, file.id, storage, path)
-        fault: TsworkersError = Refused("the file has no replica to copy")
-        for source, source_path in sources.items():
-            try:
-                if self._storage[source].stat(source_path) is None:
-                    raise Corrupt("it is missing")
-                blocks = Verified(
-                    _until(stop, self._storage[source].read(source_path)), file.size, file.checksum
-                )
-                target.write(path, blocks)
-                if target.size(path) != file.size:
-                    raise Unavailable(f"Storage element '{storage}' did not keep the copy whole.")
-            except (Corrupt, Unavailable) as error:
-                damaged = Refused(f"the replica on {source} is damaged: {error}")
-                fault = (
-                    error
-                    if isinstance(error, Unavailable)
-                    else fault
-                    if isinstance(fault, Unavailable)
-                    else damaged
-                )
-            else:
-                replicas.record_arrived(
-                    db, job.transformation_id, file.id, storage, blocks.checksum
-                )
+        sources = dict(file.replicas or ())
+        if (own := sources.pop(storage, None)) is not None:
+            if self._storage[storage].size(own) == file.size:
                 return
-        raise fault
+            if not sources:
+                raise Refused("its only replica is damaged")
+        replicas.expect(db, file.id, storage, replica_path(file.lfn))
+        outage, damage = None, "the file has no replica to copy"
+        for source, path in sources.items():
+            try:
+                checksum = _copy(file, self._storage[source], path, self._storage[storage], stop)
+            except Unavailable as error:
+                outage = error
+            except Corrupt as error:
+                damage = f"the replica on {source} is damaged: {error}"
+            else:
+                replicas.record_arrived(db, job.transformation_id, file.id, storage, checksum)
+                return
+        # A replica that could not be reached may be a sound one.
+        raise outage or Refused(damage)
 
     def _remove(self, db: Session, job: Job, transfer: Transfer, file_id: int) -> None:
         file = catalogue.by_id(db, file_id)
@@ -132,6 +118,17 @@ class Mover:
         for name, path in replicas.mark_going(db, [file.id], storages):
             self._storage[name].remove(path)
         replicas.record_removed(db, [file.id], storages, counted_for=job.transformation_id)
+
+
+def _copy(file: Record, source: Element, path: str, target: Element, stop: Event) -> str:
+    """Returns the checksum of what was copied."""
+    if source.stat(path) is None:
+        raise Corrupt("it is missing")
+    blocks = Verified(_until(stop, source.read(path)), file.size, file.checksum)
+    target.write(copy := replica_path(file.lfn), blocks)
+    if target.size(copy) != file.size:
+        raise Unavailable(f"Storage element '{target.name}' did not keep the copy whole.")
+    return blocks.checksum
 
 
 def _until(stop: Event, blocks: Iterable[bytes]) -> Iterator[bytes]:

@@ -11,6 +11,7 @@ import psutil
 from tsworkers.backends.workers import LOST
 from tsworkers.db import worker_jobs
 from tsworkers.db.session import Session
+from tsworkers.home import usable_cores
 from tsworkers.model.errors import Refused
 from tsworkers.model.limits import MIB
 from tsworkers.settings import Settings
@@ -24,7 +25,7 @@ class Node:
     @property
     def cores(self) -> int:
         # More slots than cores is an administrator's choice to overcommit.
-        return max(self.slots, len(os.sched_getaffinity(0)))
+        return max(self.slots, usable_cores())
 
     @property
     def memory_mb(self) -> int:

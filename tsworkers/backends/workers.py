@@ -29,9 +29,8 @@ class Workers(InDatabase):
         # Each job queues for the moment that its turn would come if it had the slots to itself.
         # A newcomer's jobs then take turns with another member's backlog, instead of following it.
         pace = timedelta(seconds=parcels.recent_wall_seconds(self._db, member.id) or 0) / capacity
-        first = self._db.now() + pace * max(
-            member.parcels.count(ParcelStatus.ASSIGNED) - capacity, 0
-        )
+        backlog = max(member.parcels.count(ParcelStatus.ASSIGNED) - capacity, 0)
+        first = self._db.now() + backlog * pace
         rows = [
             {
                 "token": job.token,

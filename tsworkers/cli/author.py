@@ -9,6 +9,7 @@ import typer
 from tsworkers.cli import arguments as args
 from tsworkers.cli import terminal
 from tsworkers.cli.connection import STOPPED, Connection, connect
+from tsworkers.model.statuses import SIMULATED_BACKEND
 
 if TYPE_CHECKING:
     from tsworkers.model.reports import Submitted
@@ -46,12 +47,13 @@ def submit(
 ) -> None:
     """Create a workgraph, and print its id."""
     with connect() as connection:
-        simulation = (duration, failure_rate, partial_rate)
         submitted = submit_document(
             connection,
             document,
             inputs,
-            simulation,
+            duration=duration,
+            failure_rate=failure_rate,
+            partial_rate=partial_rate,
             backend=backend,
             slots=slots,
             start=start,
@@ -67,24 +69,28 @@ def submit_document(
     connection: Connection,
     document: Path,
     inputs: Path | None,
-    simulation: tuple[float, float, float],
+    *,
+    backend: str | None,
+    user_job: bool = False,
+    duration: float = 0,
+    failure_rate: float = 0,
+    partial_rate: float = 0,
     **options: Any,
 ) -> "Submitted":
+    """`options` are those of `Client.submit`."""
     from tsworkers.compiler.bundling import gather
     from tsworkers.local import programs
     from tsworkers.model.jobs import Simulation
 
-    bundle = gather(
-        document, inputs, user_job=options.pop("user_job", False), attach=connection.client.remote
-    )
-    runs_here = connection.home and options["backend"] != "simulated"
+    bundle = gather(document, inputs, user_job=user_job, attach=connection.client.remote)
+    runs_here = connection.home and backend != SIMULATED_BACKEND
     scripted = any(b"InlineJavascriptRequirement" in file for file in bundle.files.values())
     if runs_here and scripted and not (shutil.which("node") or shutil.which("nodejs")):
         programs.fetch("nodejs", ["nodejs"], terminal.say)
-    behaviour = Simulation(
-        duration_seconds=simulation[0], failure_rate=simulation[1], partial_rate=simulation[2]
+    simulation = Simulation(
+        duration_seconds=duration, failure_rate=failure_rate, partial_rate=partial_rate
     )
-    submitted = connection.client.submit(bundle, simulation=behaviour, **options)
+    submitted = connection.client.submit(bundle, backend=backend, simulation=simulation, **options)
     for warning in submitted.warnings:
         terminal.say(warning)
     return submitted

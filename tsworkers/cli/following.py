@@ -12,7 +12,7 @@ from tsworkers.client.waiting import Waited, wait
 from tsworkers.model.errors import Unavailable
 from tsworkers.model.jobs import workgraph_directory
 from tsworkers.model.reports import WorkgraphReport
-from tsworkers.model.statuses import WorkgraphStatus
+from tsworkers.model.statuses import SIMULATED_BACKEND, WorkgraphStatus
 
 
 def follow(
@@ -42,7 +42,7 @@ def follow(
 
 def hand_over(connection: Connection, report: WorkgraphReport, outdir: Path | None) -> list[str]:
     """Deliver the outputs, or find where they are. Returns what to tell the user."""
-    if report.backend == "simulated":
+    if report.backend == SIMULATED_BACKEND:
         return ["The jobs were simulated, so there are no files."]
     if outdir:
         delivery = deliver(
@@ -63,5 +63,5 @@ def hand_over(connection: Connection, report: WorkgraphReport, outdir: Path | No
     lines = [
         f"{output}: {count:,} files under {place}" for (output, place), count in places.items()
     ]
-    hint = f"`tsworkers outputs {report.id[-8:]} --outdir FOLDER` copies them out."
+    hint = f"`tsworkers outputs {report.short_id} --outdir FOLDER` copies them out."
     return [*lines, hint] if lines else ["There are no output files."]

@@ -1,6 +1,5 @@
 """Commands that run the parts of an installation."""
 
-import os
 from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
@@ -10,6 +9,7 @@ import typer
 from tsworkers.cli import arguments as args
 from tsworkers.cli import terminal, tokens
 from tsworkers.cli.connection import STOPPED, change, connect
+from tsworkers.home import usable_cores
 from tsworkers.model.statuses import QUEUES
 
 app = args.group()
@@ -42,7 +42,7 @@ def worker(
         )
     from tsworkers.tasks.worker import run_worker
 
-    run_worker(names, concurrency or len(os.sched_getaffinity(0)), name, heartbeat, log_level)
+    run_worker(names, concurrency or usable_cores(), name, heartbeat, log_level)
 
 
 @app.command()
@@ -112,13 +112,12 @@ def flower(
 @app.command()
 def doctor() -> None:
     """Check the database, its schema, the workers, beat, the broker and the storage."""
-    from tsworkers.client.transport import Transport, route
     from tsworkers.model.health import Check, Diagnosis
     from tsworkers.settings import load_settings
 
     if (settings := load_settings()).local:
-        with connect() as connection, closing(Transport(None)) as transport:
-            found = Diagnosis.model_validate(transport.call("GET", route("doctor")))
+        with connect() as connection:
+            found = connection.client.doctor()
         # The workers' last announcements outlive them by some seconds.
         if connection.stopped:
             stopped = Check(name="local mode", ok=False, message=STOPPED)

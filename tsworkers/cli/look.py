@@ -22,7 +22,9 @@ def status(
 
     if not workgraph:
         found = listing(lambda client: client.workgraphs(), limit)
-        rows = [(w.id[-8:], w.name, w.status, w.backend, views.moment(w.created_at)) for w in found]
+        rows = [
+            (w.short_id, w.name, w.status, w.backend, views.moment(w.created_at)) for w in found
+        ]
         terminal.result(
             found, terminal.table(("ID", "NAME", "STATUS", "BACKEND", "SUBMITTED"), rows)
         )
@@ -30,7 +32,7 @@ def status(
     with connect() as connection:
         report = connection.client.status(workgraph)
     hint = (
-        f"\nNothing can move without a person; see `tsworkers why {report.id[-8:]}`."
+        f"\nNothing can move without a person; see `tsworkers why {report.short_id}`."
         if report.needs_person
         else ""
     )
@@ -51,12 +53,13 @@ def wait(
     """Wait until a workgraph is Completed, or needs a person."""
     from tsworkers.cli import views
     from tsworkers.cli.following import follow
+    from tsworkers.client.waiting import Waited
 
     with connect() as connection:
         waited, report = follow(
             connection, workgraph, until=until, timeout=0 if connection.stopped else timeout
         )
-    if waited == 1:
+    if waited is Waited.MISSED:
         missed = f"It is {report.status}, and has not reached {until or WorkgraphStatus.COMPLETED}."
         terminal.say(f"{missed} {STOPPED}" if connection.stopped else missed)
     terminal.result(report, views.status(report))

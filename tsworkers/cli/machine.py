@@ -1,6 +1,5 @@
 """Commands for one machine: run, demo, up and down."""
 
-import os
 from typing import Annotated
 
 import typer
@@ -11,6 +10,8 @@ from tsworkers.cli.author import submit_document
 from tsworkers.cli.connection import connect
 from tsworkers.cli.demo import demo
 from tsworkers.cli.watching import see_through
+from tsworkers.home import usable_cores
+from tsworkers.model.statuses import SIMULATED_BACKEND
 
 app = args.group()
 
@@ -34,14 +35,15 @@ def run(
 ) -> int:
     """Run a workgraph to its end. After any interruption, the same command resumes it."""
     # More slots than cores is the user's choice; a rehearsal needs none.
-    wanted = 0 if backend == "simulated" else slots or 0
-    with connect(work=True, slots=max(wanted, len(os.sched_getaffinity(0)))) as connection:
-        simulation = (duration, failure_rate, partial_rate)
+    wanted = 0 if backend == SIMULATED_BACKEND else slots or 0
+    with connect(work=True, slots=max(wanted, usable_cores())) as connection:
         submitted = submit_document(
             connection,
             document,
             inputs,
-            simulation,
+            duration=duration,
+            failure_rate=failure_rate,
+            partial_rate=partial_rate,
             backend=backend,
             slots=slots,
             start=True,
@@ -50,7 +52,7 @@ def run(
             remaining=remaining,
         )
         if submitted.resumed:
-            terminal.say(f"Resuming workgraph {submitted.id[-8:]}, which is {submitted.status}.")
+            terminal.say(f"Resuming workgraph {submitted.short_id}, which is {submitted.status}.")
         return see_through(connection, submitted.id, outdir)
 
 

@@ -9,13 +9,15 @@ from typing import Annotated
 import typer
 
 from tsworkers.cli import (
+    actions,
     author,
     files,
+    inputs,
     install,
     job,
     look,
     machine,
-    mend,
+    parcels,
     steer,
     terminal,
     user_jobs,  # noqa: F401  # adds to the `job` group
@@ -33,8 +35,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     no_args_is_help=True,
 )
-for _module in (machine, author, job, files, look, steer, mend, install):
+for _module in (machine, author, job, files, look, steer):
     app.add_typer(_module.app)
+app.add_typer(inputs.app, name="inputs")
+app.add_typer(parcels.app, name="parcels")
+app.add_typer(actions.app, name="actions")
+app.add_typer(install.app)
 
 
 def _show_version(asked: bool) -> None:

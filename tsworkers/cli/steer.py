@@ -44,7 +44,7 @@ def _destructive(command: str, help_: str, effect: str) -> None:
                 "done": sum(m.parcels.get(ParcelStatus.DONE, 0) for m in members),
             }
             terminal.confirm(
-                f"{report.name} ({report.id[-8:]}) is {report.status}. {effect.format(**totals)}",
+                f"{report.name} ({report.short_id}) is {report.status}. {effect.format(**totals)}",
                 yes=yes,
             )
             return client.steer(report.id, command)

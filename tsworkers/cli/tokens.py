@@ -1,8 +1,9 @@
 """Commands that manage API tokens."""
 
 import os
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,7 +12,8 @@ from tsworkers.cli import terminal
 from tsworkers.cli.connection import connect
 
 if TYPE_CHECKING:
-    from tsworkers.db.session import Session
+    from tsworkers.client import Client
+    from tsworkers.operations.tokens import Keeper
 
 app = args.group("Manage API tokens. Needs the admin role, or the installation's own settings.")
 
@@ -28,16 +30,17 @@ def create(
     """Make a token, and print its secret this once."""
     from pydantic import ValidationError
 
-    from tsworkers.model.access import DAY_SECONDS, Rank, TokenRequest, account_name
+    from tsworkers.model.access import DAY_SECONDS, Rank, TokenRequest
     from tsworkers.model.errors import BadRequest, explain
 
     try:
         request = TokenRequest(name=name, roles=role, expires_in=days * DAY_SECONDS)
     except ValidationError as error:
         raise BadRequest(f"Cannot make this token: {explain(error)}") from None
-    token = _ask(lambda tokens, db: tokens.issue(db, request, account_name()), "POST", request)
-    terminal.result(token, token["secret"])
-    terminal.say(f"Token {token['id']} expires in {days} days. Give it as TSWORKERS_TOKEN.")
+    with _keeper() as keeper:
+        token = keeper.create_token(request)
+    terminal.result(token, token.secret)
+    terminal.say(f"Token {token.id} expires in {days} days. Give it as TSWORKERS_TOKEN.")
     for named in sorted(set(role) - set(Rank)):
         terminal.say(f"'{named}' is not built in: it views, and signs off approvals that name it.")
 
@@ -45,60 +48,43 @@ def create(
 @app.command("list")
 def list_() -> None:
     """List the tokens, without their secrets."""
-    from tsworkers.model.limits import PAGE_ROWS
-
-    rows: list[dict[str, Any]] = []
-    while page := _page(rows[-1]["id"] if rows else 0, PAGE_ROWS):
-        rows += page
-        if len(page) < PAGE_ROWS:
-            break
-    cells = (
+    with _keeper() as keeper:
+        found = list(keeper.tokens())
+    rows = (
         (
-            t["id"],
-            t["name"],
-            ", ".join(t["roles"]),
-            t["expires_at"][:10],
-            (t["revoked_at"] or "")[:10],
+            t.id,
+            t.name,
+            ", ".join(t.roles),
+            t.expires_at.date(),
+            t.revoked_at and t.revoked_at.date(),
         )
-        for t in rows
+        for t in found
     )
-    terminal.result(rows, terminal.table(["ID", "NAME", "ROLES", "EXPIRES", "REVOKED"], cells))
+    terminal.result(found, terminal.table(["ID", "NAME", "ROLES", "EXPIRES", "REVOKED"], rows))
 
 
 @app.command()
 def revoke(token: Annotated[int, typer.Argument(metavar="ID", min=0, max=2**63 - 1)]) -> None:
     """Revoke a token, from its next call on."""
-    changed = _ask(lambda tokens, db: tokens.revoke(db, token), "DELETE", None, token)
-    terminal.result(changed, changed["message"])
+    with _keeper() as keeper:
+        changed = keeper.revoke_token(token)
+    terminal.result(changed, changed.message)
 
 
-def _page(after: int, limit: int) -> Any:
-    return _ask(lambda tokens, db: tokens.listed(db, after, limit), "GET", after=after, limit=limit)
-
-
-def _ask(
-    directly: Callable[[Any, "Session"], object],
-    method: str,
-    body: object = None,
-    *path: object,
-    **query: Any,
-) -> Any:
-    """Through the API, or else straight from the database, which is how the first token is made."""
-    from contextlib import closing
-
-    from pydantic_core import to_jsonable_python
-
-    from tsworkers.client.transport import Transport, route
+@contextmanager
+def _keeper() -> Iterator["Client | Keeper"]:
+    """The API, or else the database itself, which is how the first token is made."""
     from tsworkers.settings import load_settings
 
     if os.environ.get("TSWORKERS_SERVER") or (settings := load_settings()).local:
-        with connect(), closing(Transport(None)) as transport:
-            return transport.call(method, route("tokens", *path), body, **query)
-
+        with connect() as connection:
+            yield connection.client
+        return
     from tsworkers.db import migrations
     from tsworkers.db.session import Database
-    from tsworkers.operations import tokens
+    from tsworkers.model.access import account_name
+    from tsworkers.operations.tokens import Keeper
 
     with closing(Database(settings)) as database, database.session() as db:
         migrations.require_head(db)
-        return to_jsonable_python(directly(tokens, db))
+        yield Keeper(db, account_name())

@@ -11,11 +11,12 @@ from tsworkers.cli import terminal
 from tsworkers.cli.author import submit_document
 from tsworkers.cli.connection import STOPPED, change, connect
 from tsworkers.cli.job import job
-from tsworkers.cli.mend import logs as parcel_logs
+from tsworkers.cli.parcels import logs as parcel_logs
 from tsworkers.model.statuses import LIVE_PARCELS, ParcelStatus
 
 if TYPE_CHECKING:
-    from tsworkers.model.reports import JobReport
+    from tsworkers.client import Client
+    from tsworkers.model.reports import Changed, JobReport
 
 JobId = Annotated[
     str, typer.Argument(metavar="JOB", help="A job's id, a unique part of it, or its name.")
@@ -35,7 +36,7 @@ def submit(
     """Run a process once on a backend. Small input files travel with it, and failure is final."""
     with connect(work=wait) as connection:
         submitted = submit_document(
-            connection, document, inputs, (0, 0, 0), backend=backend, start=True, user_job=True
+            connection, document, inputs, backend=backend, start=True, user_job=True
         )
         while (report := connection.client.job(submitted.id)).status in LIVE_PARCELS and wait:
             time.sleep(POLL_SECONDS)
@@ -78,7 +79,7 @@ def outputs(
         report = client.job(job_id)
         lines = hand_over(connection, client.status(report.id), outdir)
         if report.parcel and report.parcel.kept:
-            deliver_sandbox(client, report.parcel, folder := outdir / f"sandbox-{report.id[-8:]}")
+            deliver_sandbox(client, report.parcel, folder := outdir / f"sandbox-{report.short_id}")
             lines.append(f"Its other outputs and its sandbox are in {folder}.")
     terminal.result(report, "\n".join(lines))
 
@@ -87,15 +88,17 @@ def outputs(
 def cancel(job_id: JobId, yes: args.Yes = False) -> None:
     """Stop a job, and remove what it made."""
     terminal.confirm(f"Cancelling job {job_id} removes whatever it has made.", yes=yes)
-    change(
-        lambda client: client.steer(
-            client.job(client.status(job_id, unambiguous=True).id).id, "cancel"
-        )
-    )
+
+    def request(client: "Client") -> "Changed":
+        # The first refuses an ambiguous name, and the second a workgraph that is not a job.
+        found = client.job(client.status(job_id, unambiguous=True).id)
+        return client.steer(found.id, "cancel")
+
+    change(request)
 
 
 def _described(report: "JobReport") -> str:
     from tsworkers.cli import views
 
-    headline = f"Job {report.name} ({report.id[-8:]}) is {report.status}."
+    headline = f"Job {report.name} ({report.short_id}) is {report.status}."
     return f"{headline}\n{views.parcel(report.parcel)}" if report.parcel else headline

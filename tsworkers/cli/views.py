@@ -19,7 +19,7 @@ def counts(by_status: Mapping[Any, int]) -> str:
 
 def headline(report: reports.WorkgraphSummary) -> str:
     closing = f", {report.closing}ing" if report.closing and report.status == "Active" else ""
-    return f"{report.name} ({report.id[-8:]}) is {report.status}{closing}"
+    return f"{report.name} ({report.short_id}) is {report.status}{closing}"
 
 
 def status(report: reports.WorkgraphReport) -> str:
@@ -63,7 +63,7 @@ def errors(report: reports.WorkgraphReport) -> list[str]:
 
 def why(report: reports.Why) -> str:
     person = " Nothing can move without a person." if report.needs_person else ""
-    lines = [f"Workgraph {report.id[-8:]} is {report.status}.{person}"]
+    lines = [f"Workgraph {report.short_id} is {report.status}.{person}"]
     for hold in report.holds:
         lines.append(f"- {hold.member}: {hold.message}" if hold.member else f"- {hold.message}")
         for cause in hold.causes:

@@ -31,6 +31,7 @@ def see_through(
     from tsworkers.cli import views
     from tsworkers.cli.following import follow, hand_over
     from tsworkers.client.waiting import Waited
+    from tsworkers.model.identity import short_id
 
     try:
         _announce_dashboard(connection, workgraph)
@@ -39,7 +40,9 @@ def see_through(
             on_person(connection, workgraph)
             waited, report = follow(connection, workgraph)
     except KeyboardInterrupt:
-        remedy = f"The same command resumes it; `tsworkers cancel {workgraph[-8:]}` abandons it."
+        remedy = (
+            f"The same command resumes it; `tsworkers cancel {short_id(workgraph)}` abandons it."
+        )
         raise typer.Exit(terminal.failure(f"Interrupted. {remedy}", "Interrupted", 1)) from None
     for line in [] if waited else hand_over(connection, report, outdir):
         terminal.say(line)

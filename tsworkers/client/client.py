@@ -8,7 +8,9 @@ from pydantic import BaseModel
 
 from tsworkers.client.transport import Transport, route
 from tsworkers.model import reports, requests
+from tsworkers.model.access import Caller, IssuedToken, Token, TokenRequest
 from tsworkers.model.definition import Bundle
+from tsworkers.model.health import Diagnosis
 from tsworkers.model.identity import Json
 from tsworkers.model.jobs import Rerun, Simulation
 from tsworkers.model.queries import Conditions
@@ -216,6 +218,23 @@ class Client:
 
     def recover(self) -> Changed:
         return self._change(route("recover"))
+
+    # Administer
+
+    def me(self) -> Caller:
+        return self._get(Caller, route("me"))
+
+    def doctor(self) -> Diagnosis:
+        return self._get(Diagnosis, route("doctor"))
+
+    def create_token(self, request: TokenRequest) -> IssuedToken:
+        return IssuedToken.model_validate(self._transport.call("POST", route("tokens"), request))
+
+    def tokens(self, after: int = 0) -> Iterator[Token]:
+        return self._pages(Token, "GET", route("tokens"), after=after)
+
+    def revoke_token(self, token_id: int) -> Changed:
+        return self._change(route("tokens", token_id), method="DELETE")
 
     def _get(self, model: type[Row], path: str, **query: Any) -> Row:
         return model.model_validate(self._transport.call("GET", path, **query))

@@ -11,6 +11,7 @@ from urllib.parse import unquote
 
 from tsworkers.client.client import Client
 from tsworkers.model.errors import Refused
+from tsworkers.model.identity import short_id
 from tsworkers.model.limits import MIB
 from tsworkers.model.reports import CataloguedFile, FileReport, ParcelDetail, WorkgraphReport
 
@@ -46,7 +47,7 @@ def deliver(
     except OSError as error:
         raise Refused(
             f"Cannot deliver into {outdir}: {error}. The outputs are safe; "
-            f"`tsworkers outputs {report.id[-8:]} --outdir FOLDER` tries again."
+            f"`tsworkers outputs {report.short_id} --outdir FOLDER` tries again."
         ) from error
     return delivery
 
@@ -82,7 +83,7 @@ def _set_aside_earlier_results(report: WorkgraphReport, outdir: Path, delivery: 
     for output in report.outputs:
         earlier = ledger.get(output, report.id)
         if earlier != report.id and (outdir / output).exists():
-            aside = tempfile.mkdtemp(prefix=f"{output}.{earlier[-8:]}.", dir=outdir)
+            aside = tempfile.mkdtemp(prefix=f"{output}.{short_id(earlier)}.", dir=outdir)
             delivery.set_aside.append((outdir / output).rename(aside))
         ledger[output] = report.id
     partial = outdir / f"{LEDGER}.{os.getpid()}"

@@ -175,28 +175,17 @@ class _Compiler:
         """Another workgraph's files are never removed, nor is an input staged that no step reads."""
         if node.step or not without:
             return node.name not in without
-        read = {
-            s
-            for n in self._graph.nodes.values()
-            if n.step and n.name not in without
-            for s in n.takes
-        }
-        delivered = {source for sources in self._graph.outputs.values() for source in sources}
-        borrowed = any(
-            source.partition("/")[0] in without for source in node.sources if "/" in source
-        )
-        return not (borrowed and node.removes) and all(
-            source in read | delivered for source in node.sources
-        )
+        steps = [n for n in self._graph.nodes.values() if n.step and n.name not in without]
+        needed = self._graph.delivered.union(*(step.takes for step in steps))
+        borrowed = any(s.partition("/")[0] in without for s in node.sources if "/" in s)
+        return needed.issuperset(node.sources) and not (borrowed and node.removes)
 
     def _check_outputs(self, node: Node, member: CompiledMember) -> None:
-        for name, place in (
-            node.step.outputs.items() if node.step and not self._document.user_job else ()
-        ):
-            registered, used = (
-                name in member.definition.outputs,
-                f"{node.name}/{name}" in self._graph.used,
-            )
+        if node.step is None or self._document.user_job:
+            return
+        for name, place in node.step.outputs.items():
+            registered = name in member.definition.outputs
+            used = f"{node.name}/{name}" in self._graph.used
             if registered and not used:
                 message = (
                     f"nothing takes '{node.name}/{name}'. Deliver it, or remove it from `out`."

@@ -11,6 +11,7 @@ from tsworkers.compiler.document import Document, Link
 from tsworkers.compiler.parsing import Map, Place, Seq, Unreadable
 from tsworkers.model.errors import suggest
 from tsworkers.model.identity import Json
+from tsworkers.model.values import objects_in
 from tsworkers.settings import HOST
 from tsworkers.storage import Storage
 
@@ -202,13 +203,7 @@ def _location(value: dict[str, Any]) -> str | None:
 
 
 def _locations(value: object) -> list[str]:
-    children = (
-        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    )
-    own = _location(value) if isinstance(value, dict) else None
-    return ([own] if own else []) + [
-        location for child in children for location in _locations(child)
-    ]
+    return list(filter(None, map(_location, objects_in(value))))
 
 
 def _optional(type_: object) -> bool:

@@ -52,6 +52,7 @@ class Graph:
         self.used: set[str] = set()
         self.nodes = {s.name: self._step(s, hints[s.name]) for s in document.steps.values()}
         self.outputs = {name: self._deliver(name, link) for name, link in document.outputs.items()}
+        self.delivered = {source for sources in self.outputs.values() for source in sources}
         for index, data in enumerate(workgraph.data_management):
             self._add_data(data, index)
         if not self.nodes:
@@ -102,14 +103,12 @@ class Graph:
         fed = {}
         for name, link in step.inputs.items():
             sources = self._known(link, "source", self._streams | self._document.inputs.keys())
-            if any(source in self._streams or source in self._fed_inputs for source in sources):
+            if flowing := [s for s in sources if s in self._streams or s in self._fed_inputs]:
                 fed[name] = sources
                 if len(sources) > 1 and not self._streams.issuperset(sources):
                     message = f"'{name}' can merge only step outputs. Give each input its own step."
                     self._diagnostics.error("unsupported", message, link.node.place)
-                    fed[name] = [s for s in sources if s in self._streams or s in self._fed_inputs][
-                        :1
-                    ]
+                    fed[name] = flowing[:1]
         written = step.hint or Hint(None, step.node.place)
         driving_input = self._driving_input(step.name, written, hint, list(fed))
         sources = fed.pop(driving_input or "", [])
@@ -187,8 +186,7 @@ class Graph:
             self._diagnostics.error(
                 "bad-value", f"`{data.operation}` takes `{wanted}`, and no `{other}`.", place
             )
-        delivered = {source for sources in self.outputs.values() for source in sources}
-        precious = any(source in self._fed_inputs or source in delivered for source in sources)
+        precious = not (self._fed_inputs | self.delivered).isdisjoint(sources)
         if removal and precious and not (storages or data.allow_last_replica):
             self._diagnostics.error(
                 "last-replica",

@@ -6,8 +6,7 @@ from typing import Any
 
 from tsworkers.compiler.diagnostics import Diagnostics
 from tsworkers.compiler.document import Step
-from tsworkers.cwl.load import LoadedProcess, Parameter
-from tsworkers.cwl.run import misfit
+from tsworkers.cwl.load import LoadedProcess, Parameter, misfit
 from tsworkers.model.errors import suggest
 from tsworkers.model.naming import is_template
 

@@ -13,7 +13,8 @@ from tsworkers.compiler.topology import Topology
 from tsworkers.model.definition import CompiledMember, MemberDefinition
 from tsworkers.model.errors import suggest
 from tsworkers.model.hints import Plugin, Requirements
-from tsworkers.model.statuses import ActionList
+from tsworkers.model.machines import PHASES
+from tsworkers.model.statuses import SIMULATED_BACKEND
 from tsworkers.plugins import points
 from tsworkers.settings import Settings
 
@@ -82,9 +83,9 @@ class Members:
         actions = {
             list_: [
                 binder.bind(points.ACTIONS[list_], action).plugin
-                for action in defaults.action_list(list_, listed)
+                for action in defaults.action_list(list_, getattr(hint.actions, list_))
             ]
-            for list_, listed in ((ActionList(name), listed) for name, listed in hint.actions)
+            for list_ in (phase.actions for phase in PHASES.values())
         }
         return CompiledMember(
             name=node.name,
@@ -109,7 +110,9 @@ class Members:
     def _fitted(self, node: Node, packer: Bound) -> Fitted:
         if node.step is None:
             return Fitted()
-        backend = node.hint.requirements_template.backend if self._backend != "simulated" else None
+        backend = (
+            node.hint.requirements_template.backend if self._backend != SIMULATED_BACKEND else None
+        )
         fitted = self._steps.fit(
             node, node.step, backend or self._backend, getattr(packer.args, "max_inputs", None)
         )
@@ -129,12 +132,8 @@ class Members:
     def _sandbox(self, node: Node, patterns: list[str]) -> list[str]:
         for pattern in patterns:
             parts = pattern.split("/")
-            if (
-                not parts[0]
-                or pattern == "."
-                or ".." in parts
-                or any("**" in p != "**" for p in parts)
-            ):
+            outside = not parts[0] or pattern == "." or ".." in parts
+            if outside or any("**" in part and part != "**" for part in parts):
                 message = f"'{pattern}' must be a pattern within the job's folder, such as '*.log'."
                 self._diagnostics.error("bad-value", message, node.place)
         return patterns
@@ -152,7 +151,7 @@ class Members:
 
     def _check_storages(self, node: Node, names: Iterable[str]) -> None:
         for name in names:
-            if self._backend != "simulated" and name not in self._settings.storage:
+            if self._backend != SIMULATED_BACKEND and name not in self._settings.storage:
                 message = (
                     f"no storage element '{name}' is configured. "
                     f"{suggest(name, self._settings.storage)}"

@@ -15,10 +15,10 @@ def check_runnable(
     engine = containers.find_engine() if process.containers and path is not None else None
     if process.containers == "required" and path is not None and not engine:
         diagnostics.error_on_submission("unsupported", f"{containers.NO_ENGINE}.", place)
+    if process.updates_in_place:
+        message = "a retried job needs its inputs unchanged. Remove InplaceUpdateRequirement."
+        diagnostics.error("unsupported", message, place)
     for tool in process.command_line_tools():
-        if (tool.get_requirement("InplaceUpdateRequirement")[0] or {}).get("inplaceUpdate"):
-            message = "a retried job needs its inputs unchanged. Remove InplaceUpdateRequirement."
-            diagnostics.error("unsupported", message, place)
         image, required = tool.get_requirement("DockerRequirement")
         if required or (image and engine):
             continue

@@ -11,7 +11,9 @@ from tsworkers.compiler.graph import Node
 from tsworkers.compiler.interface import Interface
 from tsworkers.compiler.processes import Bodies
 from tsworkers.compiler.runnable import check_runnable
+from tsworkers.cwl.load import LoadedProcess
 from tsworkers.model.definition import Process
+from tsworkers.model.statuses import SIMULATED_BACKEND
 from tsworkers.settings import Settings
 
 
@@ -51,7 +53,7 @@ class Steps:
         if body is None:
             return Fitted({"outputs": list(step.outputs)})
         self.processes[body.hash] = body.process
-        if backend != "simulated":
+        if backend != SIMULATED_BACKEND:
             here = self._settings.local and backend in ("workers", None)
             path = self._settings.workers.path if here else None
             check_runnable(body.loaded, path, self._diagnostics, step.node.places["run"])
@@ -68,12 +70,14 @@ class Steps:
             "names": interface.markers(outputs, "Name", str),
             "metadata": interface.markers(outputs, "Metadata", dict),
         }
-        resources = body.loaded.requirement("ResourceRequirement")
-        requirements = {
-            ours: min(max(math.ceil(asked), 1), most)
-            for ours, cwl, most in (("cores", "cores", 2**20), ("memory_mb", "ram", 2**30))
-            if isinstance(
-                asked := resources.get(f"{cwl}Min", resources.get(f"{cwl}Max")), int | float
-            )
-        }
-        return Fitted(definition, requirements, self._constants.versions(constants))
+        return Fitted(definition, _requested(body.loaded), self._constants.versions(constants))
+
+
+def _requested(process: LoadedProcess) -> dict[str, int]:
+    """An expression is left out: it can be evaluated only with a job's inputs."""
+    resources, requested = process.requirement("ResourceRequirement"), {}
+    for ours, cwl, most in (("cores", "cores", 2**20), ("memory_mb", "ram", 2**30)):
+        asked = resources.get(f"{cwl}Min", resources.get(f"{cwl}Max"))
+        if isinstance(asked, int | float):
+            requested[ours] = min(max(math.ceil(asked), 1), most)
+    return requested

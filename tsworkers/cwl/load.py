@@ -12,8 +12,10 @@ from cwltool import process as cwltool_process
 from cwltool.context import LoadingContext
 from cwltool.load_tool import load_tool
 from cwltool.workflow import default_make_tool
+from schema_salad.avro.schema import Schema
 from schema_salad.exceptions import ValidationException
 from schema_salad.fetcher import DefaultFetcher
+from schema_salad.validate import validate_ex
 
 from tsworkers.model.definition import Process
 from tsworkers.model.hints import NAMESPACE
@@ -65,6 +67,13 @@ class LoadedProcess:
         if any(required for _, required in asked):
             return "required"
         return "hinted" if any(image for image, _ in asked) else None
+
+    @cached_property
+    def updates_in_place(self) -> bool:
+        asked = (
+            t.get_requirement("InplaceUpdateRequirement")[0] for t in self.command_line_tools()
+        )
+        return any(found and found.get("inplaceUpdate") for found in asked)
 
     def requirement(self, name: str) -> Mapping[str, Any]:
         """A requirement or hint, which is empty if the process has none."""
@@ -159,3 +168,14 @@ def _parameters(tool: cwltool_process.Process, side: str) -> dict[str, Parameter
 
 def _alternatives(type_: Any) -> list[Any]:
     return list(type_) if isinstance(type_, list) else [type_]
+
+
+def misfit(process: LoadedProcess, name: str, value: object) -> str | None:
+    """Why a value is not of an input's type, if it is not."""
+    record: Any = process.tool.names.get_name("input_record_schema", None)
+    schema: Schema = next(field.type for field in record.fields if field.name == name)
+    try:
+        validate_ex(schema, value, vocab=cwltool_process.INPUT_OBJ_VOCAB)  # type: ignore[attr-defined]
+    except ValidationException as error:
+        return " ".join(str(error).split())
+    return None

@@ -11,9 +11,7 @@ import cwltool.process
 from cwltool.context import RuntimeContext
 from cwltool.errors import UnsupportedRequirement, WorkflowException
 from cwltool.executors import SingleJobExecutor
-from schema_salad.avro.schema import Schema
 from schema_salad.exceptions import ValidationException
-from schema_salad.validate import validate_ex
 
 from tsworkers.cwl import containers
 from tsworkers.cwl.load import LoadedProcess
@@ -118,12 +116,8 @@ def _execute(
     errors = _Errors()
     logging.getLogger("cwltool").addHandler(errors)
     try:
-        in_place = any(
-            t.get_requirement("InplaceUpdateRequirement")[0] for t in process.command_line_tools()
-        )
-        outputs, status = (SingleJobExecutor if in_place else _Untracked)().execute(
-            process.tool, inputs, context
-        )
+        executor = SingleJobExecutor() if process.updates_in_place else _Untracked()
+        outputs, status = executor.execute(process.tool, inputs, context)
     except (WorkflowException, ValidationException) as error:
         return Result(False, {}, [str(error)], isinstance(error, UnsupportedRequirement))
     finally:
@@ -131,14 +125,3 @@ def _execute(
         # cwltool searches this set for every job's name, and never empties it.
         cwltool.process._names.clear()
     return Result(status == "success", outputs or {}, errors.messages)
-
-
-def misfit(process: LoadedProcess, name: str, value: object) -> str | None:
-    """Why a value is not of an input's type, if it is not."""
-    record: Any = process.tool.names.get_name("input_record_schema", None)
-    schema: Schema = next(field.type for field in record.fields if field.name == name)
-    try:
-        validate_ex(schema, value, vocab=cwltool.process.INPUT_OBJ_VOCAB)  # type: ignore[attr-defined]
-    except ValidationException as error:
-        return " ".join(str(error).split())
-    return None

@@ -19,10 +19,8 @@ def delete_some(db: Session, member_id: int, limit: int, *, files_too: bool) -> 
     """Returns how many rows went: 0 once none is left."""
     for table, mine in (_ROWS | {"files": _FILES} if files_too else _ROWS).items():
         # A sequential scan would pass over every row deleted so far, and other members' too.
-        delete = (
-            f"DELETE FROM {table} WHERE ctid = ANY(ARRAY(SELECT "
-            f"ctid FROM {table} WHERE {mine} LIMIT %(limit)s))"
-        )
+        some = f"SELECT ctid FROM {table} WHERE {mine} LIMIT %(limit)s"
+        delete = f"DELETE FROM {table} WHERE ctid = ANY(ARRAY({some}))"
         if table == "files":
             delete = f"""
                 WITH gone AS ({delete} RETURNING id),

@@ -69,19 +69,3 @@ def failures(db: Session, member_id: int, sample: int, limit: int) -> Sequence[R
         sample=sample,
         limit=limit,
     )
-
-
-def newest_events(
-    db: Session, workgraph_key: int, before: int | None, limit: int
-) -> Sequence[Record]:
-    return db.rows(
-        """
-        SELECT log.*, t.name AS member FROM log
-        LEFT JOIN transformations t ON t.id = transformation_id
-        WHERE log.workgraph_key = %(key)s AND (%(before)s::bigint IS NULL OR log.id < %(before)s)
-        ORDER BY log.id DESC LIMIT %(limit)s
-        """,
-        key=workgraph_key,
-        before=before,
-        limit=limit,
-    )

@@ -1,6 +1,6 @@
 """Reading inputs, and changing what is not their status."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from tsworkers.db.paging import IN_ORDER, IN_STATUS
 from tsworkers.db.session import Record, Session, as_json, id_array
@@ -199,6 +199,16 @@ def select(
         for status in ([selection.status] if selection.status else InputStatus)
     )
     return sorted((row for page in pages for row in page), key=lambda row: row.id)[:limit]
+
+
+def selected(
+    db: Session, member_id: int, selection: Selection, size: int
+) -> Iterator[list[Record]]:
+    """Page after page."""
+    after = 0
+    while page := select(db, member_id, selection, after, size):
+        yield page
+        after = page[-1].id
 
 
 def count_selected(db: Session, member_id: int, selection: Selection) -> int:

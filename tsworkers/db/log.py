@@ -5,6 +5,10 @@ from collections.abc import Sequence
 from tsworkers.db.session import Record, Session, as_json
 from tsworkers.model.identity import Json
 
+_ENTRIES = """
+    SELECT log.*, t.name AS member FROM log LEFT JOIN transformations t ON t.id = transformation_id
+    WHERE log.workgraph_key = %(key)s"""
+
 
 def write(db: Session, entries: Sequence[Json]) -> None:
     columns = "workgraph_key, transformation_id, author, message, old_status, new_status"
@@ -18,15 +22,14 @@ def write(db: Session, entries: Sequence[Json]) -> None:
 
 
 def read(db: Session, workgraph_key: int, after: int, limit: int) -> Sequence[Record]:
+    sql = f"{_ENTRIES} AND log.id > %(after)s ORDER BY log.id LIMIT %(limit)s"
+    return db.rows(sql, key=workgraph_key, after=after, limit=limit)
+
+
+def newest(db: Session, workgraph_key: int, before: int | None, limit: int) -> Sequence[Record]:
+    sql = f"{_ENTRIES} AND log.id < %(before)s ORDER BY log.id DESC LIMIT %(limit)s"
     return db.rows(
-        """
-        SELECT log.*, t.name AS member FROM log
-        LEFT JOIN transformations t ON t.id = transformation_id
-        WHERE log.workgraph_key = %(key)s AND log.id > %(after)s ORDER BY log.id LIMIT %(limit)s
-        """,
-        key=workgraph_key,
-        after=after,
-        limit=limit,
+        sql, key=workgraph_key, before=2**63 - 1 if before is None else before, limit=limit
     )
 
 

@@ -80,18 +80,17 @@ def record_removed(
 
 def withdrawn(db: Session, file_id: int, storage: str | None) -> bool:
     """Whether the absence of one replica, or with None of them all, is on record."""
-    return bool(
-        db.value(
-            """
-            SELECT CASE WHEN %(storage)s::text IS NULL THEN removed_at IS NOT NULL OR count(file_id) > 0
-                   ELSE count(*) FILTER (WHERE storage = %(storage)s AND available) = 0 END
-            FROM files f LEFT JOIN replicas ON file_id = f.id WHERE f.id = %(id)s GROUP BY f.id
-            """,
-            id=file_id,
-            storage=storage,
-        )
-        is not False
+    on_record = db.value(
+        """
+        SELECT CASE WHEN %(storage)s::text IS NULL THEN removed_at IS NOT NULL OR count(file_id) > 0
+               ELSE count(*) FILTER (WHERE storage = %(storage)s AND available) = 0 END
+        FROM files f LEFT JOIN replicas ON file_id = f.id WHERE f.id = %(id)s GROUP BY f.id
+        """,
+        id=file_id,
+        storage=storage,
     )
+    # None if the file's own row has been cleaned away.
+    return on_record is not False
 
 
 def transfer_counts(db: Session, member_ids: Iterable[int]) -> Sequence[Record]:

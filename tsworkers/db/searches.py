@@ -5,6 +5,7 @@ from typing import Literal
 
 from tsworkers.db.catalogue import FILES
 from tsworkers.db.session import Record, Session, as_json, id_array
+from tsworkers.model.jobs import SIMULATED_DIRECTORY
 from tsworkers.model.queries import Conditions
 
 Direction = Literal["ancestors", "descendants"]
@@ -31,8 +32,10 @@ def _matching(conditions: Conditions) -> tuple[str, dict[str, object]]:
 def horizon(db: Session) -> tuple[str, int]:
     """This server's identity, and the transaction id below which nothing can still commit."""
     identity, xmin = db.rows(
-        "SELECT system_identifier::text, "
-        "pg_snapshot_xmin(pg_current_snapshot())::text FROM pg_control_system()"
+        """
+        SELECT system_identifier::text, pg_snapshot_xmin(pg_current_snapshot())::text
+        FROM pg_control_system()
+        """
     )[0]
     return identity, int(xmin)
 
@@ -65,7 +68,7 @@ def page(
     return db.rows(
         f"""
         {FILES} WHERE lfn > %(after)s AND lfn >= %(prefix)s AND lfn < %(prefix)s || chr(1114111)
-          AND {matching} AND NOT starts_with(lfn, '/simulated/') ORDER BY lfn LIMIT %(limit)s
+          AND {matching} AND NOT starts_with(lfn, '{SIMULATED_DIRECTORY}') ORDER BY lfn LIMIT %(limit)s
         """,
         prefix=prefix,
         after=after,

@@ -27,7 +27,7 @@ def valid_with_hash(db: Session, digest: str) -> list[Token]:
     )
 
 
-def page(db: Session, after: int, limit: int) -> list[Token]:
+def page(db: Session, after: int, limit: int | None) -> list[Token]:
     sql = "SELECT * FROM tokens WHERE id > %(after)s ORDER BY id LIMIT %(limit)s"
     return _tokens(db, sql, after=after, limit=limit)
 

@@ -36,8 +36,10 @@ def release_announced(db: Session, member_id: int) -> None:
 
 def release_all(db: Session, member_id: int) -> None:
     db.execute(
-        f"{_RELEASE} WHERE transformation_id = %(member)s "
-        "AND delayed_until IS NOT NULL AND awaits IS NOT NULL",
+        f"""
+        {_RELEASE} WHERE transformation_id = %(member)s
+          AND delayed_until IS NOT NULL AND awaits IS NOT NULL
+        """,
         member=member_id,
     )
 

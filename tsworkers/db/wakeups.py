@@ -8,18 +8,16 @@ from tsworkers.model.statuses import Role
 _OWED = "(wanted > served OR due_at <= clock_timestamp()) IS TRUE"
 _ALLOWED = "(not_before > clock_timestamp()) IS NOT TRUE"
 _ONE = "role = %(role)s AND subject = %(subject)s"
-_OF_WORKGRAPH = """(role, subject) IN (
+_WORKGRAPHS_ROWS = """
     SELECT 'steer'::role, %(key)s
     UNION ALL
     SELECT role, id FROM transformations, unnest(enum_range(NULL::role)) role
-    WHERE workgraph_key = %(key)s AND role <> 'steer')"""
+    WHERE workgraph_key = %(key)s AND role <> 'steer'"""
+_OF_WORKGRAPH = f"(role, subject) IN ({_WORKGRAPHS_ROWS})"
 
 
 def create(db: Session, workgraph_key: int) -> None:
-    db.execute(
-        f"INSERT INTO wakeups (role, subject) {_OF_WORKGRAPH.removeprefix('(role, subject) IN')}",
-        key=workgraph_key,
-    )
+    db.execute(f"INSERT INTO wakeups (role, subject) {_WORKGRAPHS_ROWS}", key=workgraph_key)
 
 
 def delete(db: Session, workgraph_key: int) -> None:

@@ -22,18 +22,18 @@ class CatalogueView:
     ) -> dict[str, list[CatalogueFile]]:
         ids = catalogue.ids_by_lfn(self._db, lfns)
         parents = self._links("ancestors", ids.values())
-        found = {
-            str(lfn): sorted(
-                f
-                for f in _reachable(parents, id_)
-                if (f not in parents if roots_only else f != id_)
+
+        def above(file_id: int) -> list[int]:
+            line = _reachable(parents, file_id)
+            return sorted(
+                [id_ for id_ in line if id_ not in parents] if roots_only else line - {file_id}
             )
-            for lfn, id_ in ids.items()
-        }
-        rows = catalogue.by_ids(self._db, {id_ for related in found.values() for id_ in related})
+
+        found = {str(lfn): above(file_id) for lfn, file_id in ids.items()}
+        rows = catalogue.by_ids(self._db, {id_ for line in found.values() for id_ in line})
         return {
-            lfn: [_described(rows[id_]) for id_ in related if id_ in rows]
-            for lfn, related in found.items()
+            lfn: [_described(rows[id_]) for id_ in line if id_ in rows]
+            for lfn, line in found.items()
         }
 
     def search(

@@ -6,12 +6,10 @@ from functools import partial
 from tsworkers.db import inputs, parcels, workgraphs
 from tsworkers.db.session import Record
 from tsworkers.engine import registration, settling, transitions
-from tsworkers.engine.deadline import deadline
 from tsworkers.engine.failures import handle_failures
 from tsworkers.engine.settling import Failed
 from tsworkers.engine.work import AT_ONCE, Again, Batch, Work, despite_errors, soonest
 from tsworkers.model.entities import Member
-from tsworkers.model.errors import Unavailable
 from tsworkers.model.jobs import Ending, Outcome
 from tsworkers.model.requests import Selection
 from tsworkers.model.statuses import PARCELS_IN_FLIGHT, WAITING_INPUTS, Failure, ParcelStatus, Role
@@ -52,15 +50,13 @@ def _cancel_parcels(work: Work, member: Member) -> Again:
 
 
 def _write_off_waiting(work: Work, member: Member) -> Again:
-    written_off = 0
+    written_off, size = 0, work.settings.batch_size
     with work.batch(member.workgraph.key) as batch:
         member = batch.member(member.id)
-        for status in filter(
-            member.inputs.count, WAITING_INPUTS if member.workgraph.stopping else ()
-        ):
-            page = inputs.select(
-                batch.db, member.id, Selection(status=status), 0, work.settings.batch_size
-            )
+        if not member.workgraph.stopping:
+            return None
+        for status in filter(member.inputs.count, WAITING_INPUTS):
+            page = inputs.select(batch.db, member.id, Selection(status=status), 0, size)
             written_off += settling.write_off(batch, member, status, [row.id for row in page])
     work.tally["wrote off {} inputs"] += written_off
     return AT_ONCE if written_off else None
@@ -75,16 +71,15 @@ def _stop_cancelled_jobs(work: Work, member: Member, name: str) -> None:
             for parcel in completing
             if parcel.cancelling and parcel.accepted and parcel.backend == name
         ]:
-            with deadline(work.settings.deadline_seconds, "the backend", Unavailable):
+            with work.asking_backend():
                 work.backend(member, name).cancel(tokens)
 
 
 def _settle_ended(work: Work, member: Member, name: str) -> Again:
     backend = work.backend(member, name)
-    ask = partial(deadline, work.settings.deadline_seconds, "the backend", Unavailable)
     after, size, settled = 0, work.settings.batch_size, 0
     while True:
-        with ask():
+        with work.asking_backend():
             ended = backend.poll(after, size)
         rows = parcels.by_id(work.db, (job.parcel_id for job in ended)) if ended else {}
         # Only the submission that a live parcel records counts.
@@ -100,7 +95,7 @@ def _settle_ended(work: Work, member: Member, name: str) -> Again:
             over += [rows[id_].token for id_ in moved]
             settled += len(moved)
         if over:
-            with ask():
+            with work.asking_backend():
                 backend.forget(over)
         if len(ended) < size:
             break
@@ -109,7 +104,7 @@ def _settle_ended(work: Work, member: Member, name: str) -> Again:
         after = ended[-1].parcel_id
     if member.parcels.count(*_AWAITED) <= settled:
         return None
-    with ask():
+    with work.asking_backend():
         return soonest(backend.next_poll_seconds(), work.settings.poll_seconds)
 
 

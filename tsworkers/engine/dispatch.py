@@ -4,12 +4,10 @@ import secrets
 
 from tsworkers.db import locks, parcels, workgraphs
 from tsworkers.engine import transitions
-from tsworkers.engine.deadline import deadline
 from tsworkers.engine.recover import adopt, recover
 from tsworkers.engine.submissions import jobs_for
 from tsworkers.engine.work import AT_ONCE, Again, Batch, Work, soonest
 from tsworkers.model.entities import Member
-from tsworkers.model.errors import Unavailable
 from tsworkers.model.jobs import Job
 from tsworkers.model.statuses import PARCELS_IN_FLIGHT, ParcelStatus
 from tsworkers.ports import Backend
@@ -25,7 +23,7 @@ def dispatch(work: Work, member_id: int) -> Again:
     again, name = recover(work, member), member.backends[0]
     backend = work.backend(member, name)
     while member.runs and member.parcels.count(ParcelStatus.UNASSIGNED, ParcelStatus.RESERVED):
-        with deadline(work.settings.deadline_seconds, "the backend", Unavailable):
+        with work.asking_backend():
             capacity = backend.capacity()
         with work.batch(member.workgraph.key) as batch:
             member = batch.member(member_id)
@@ -47,31 +45,21 @@ def dispatch(work: Work, member_id: int) -> Again:
 
 def _room(batch: Batch, member: Member, backend: Backend, capacity: int | None) -> int:
     """How many more of this member's parcels may be in flight."""
-    slots = member.workgraph.slots
-    caps = [member.requirements.max_in_flight or 2**31]
+    slots, own = member.workgraph.slots, member.parcels.count(*PARCELS_IN_FLIGHT)
+    rooms = [(member.requirements.max_in_flight or 2**31) - own]
     if capacity is not None:
         seconds = parcels.recent_wall_seconds(batch.db, member.id) or LOOKAHEAD_SECONDS
         queued = min(max(int(LOOKAHEAD_SECONDS / seconds), 1), MOST_QUEUED_PER_SLOT)
-        caps.append(min(capacity, slots or capacity) * (1 + queued))
-    room = min(caps) - member.parcels.count(*PARCELS_IN_FLIGHT)
+        rooms.append(min(capacity, slots or capacity) * (1 + queued) - own)
     if backend.max_in_flight:
         total, users = parcels.load_on(batch.db, member.backends[0])
-        share = max(backend.max_in_flight // max(users, 1), 1) - member.parcels.count(
-            *PARCELS_IN_FLIGHT
-        )
-        room = min(room, share, backend.max_in_flight - total)
+        share = max(backend.max_in_flight // max(users, 1), 1)
+        rooms += [share - own, backend.max_in_flight - total]
     if slots and not backend.enforces_slots:
         locks.slots(batch.db, batch.key)
-        room = min(
-            room,
-            slots
-            - sum(
-                m.parcels.count(*PARCELS_IN_FLIGHT)
-                for m in batch.members()
-                if m.backends == member.backends
-            ),
-        )
-    return room
+        sharing = [m for m in batch.members() if m.backends == member.backends]
+        rooms.append(slots - sum(m.parcels.count(*PARCELS_IN_FLIGHT) for m in sharing))
+    return min(rooms)
 
 
 def _reserve(work: Work, batch: Batch, member: Member, room: int) -> list[Job]:
@@ -95,7 +83,7 @@ def _reserve(work: Work, batch: Batch, member: Member, room: int) -> list[Job]:
 
 def _submit(work: Work, member: Member, backend: Backend, jobs: list[Job]) -> None:
     # An error here leaves the parcels Reserved: the backend may have taken them all the same.
-    with deadline(work.settings.deadline_seconds, "the backend", Unavailable):
+    with work.asking_backend():
         backend.submit(jobs)
     with work.batch(member.workgraph.key) as batch:
         adopt(batch, member, [job.parcel_id for job in jobs])

@@ -2,9 +2,9 @@
 
 from tsworkers.db import catalogue, feeders, streams, workgraphs
 from tsworkers.engine import transitions
+from tsworkers.engine.activity import too_soon
 from tsworkers.engine.feeding import Chunk, chunks
 from tsworkers.engine.plugins import Call
-from tsworkers.engine.view import too_soon
 from tsworkers.engine.work import AT_ONCE, Again, Batch, Work
 from tsworkers.model.definition import shared_stream
 from tsworkers.model.entities import Member
@@ -18,9 +18,8 @@ def feed(work: Work, member_id: int) -> Again:
 
     state = member.feeder.state
     for chunk in chunks(work, member, Call(work, member, "feeder", member.feeder), state):
-        if (chunk.rows or chunk.exhausted or chunk.state != state) and not _commit(
-            work, member, chunk
-        ):
+        news = chunk.rows or chunk.exhausted or chunk.state != state
+        if news and not _commit(work, member, chunk):
             return AT_ONCE
         state = chunk.state
         if chunk.flush:

@@ -87,10 +87,14 @@ def _add(chunk: Chunk, input_: Input) -> None:
     if replica := input_.replica:
         if input_.lfn is None:
             raise Nonsense("proposed a replica without an LFN")
-        file = {"lfn": input_.lfn, "size": input_.lfn_size}
         chunk.files.append(
-            file
-            | {"storage": replica.storage, "path": replica.path, "modified_ns": replica.modified_ns}
+            {
+                "lfn": input_.lfn,
+                "size": input_.lfn_size,
+                "storage": replica.storage,
+                "path": replica.path,
+                "modified_ns": replica.modified_ns,
+            }
         )
 
 

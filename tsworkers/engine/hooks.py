@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from tsworkers.db import workgraphs
 from tsworkers.engine import feeder_control, lifecycle
+from tsworkers.engine.activity import SCOUTING_HOOK
 from tsworkers.engine.plugins import Call, Nonsense, stored_state
-from tsworkers.engine.view import SCOUTING_HOOK
 from tsworkers.engine.work import Batch, Work
 from tsworkers.model.entities import Member, Workgraph
 from tsworkers.model.errors import BadRequest, PluginError
@@ -44,9 +44,8 @@ def consult(
                 operations.append((operation, _target(operation, members, owner, point)))
 
     flushes = [members[at].id for operation, at in operations if isinstance(operation, Flush)]
-    if owner.hook_state.get(point) != state or any(
-        _changes(o, members[at]) for o, at in operations
-    ):
+    changes = any(_changes(operation, members[at]) for operation, at in operations)
+    if changes or owner.hook_state.get(point) != state:
         with work.batch(workgraph.key, exclusive=True, author=str(hook.plugin)) as batch:
             current = batch.members()
             if current[0].workgraph.epoch != workgraph.epoch:

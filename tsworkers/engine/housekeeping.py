@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from tsworkers.db import cleanup, counters, loans, parcels, replicas
-from tsworkers.engine.inspection import output_pages
+from tsworkers.engine.stored_files import output_pages
 from tsworkers.engine.work import Work
 from tsworkers.model.entities import Member
 from tsworkers.model.identity import Json

@@ -1,11 +1,11 @@
 """The checks that finalizing actions and the audit run on a member."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 
-from tsworkers.db import catalogue, inputs, invariants, replicas, streams, waits, workgraphs
-from tsworkers.db.session import Record
+from tsworkers.db import inputs, invariants, waits, workgraphs
 from tsworkers.engine.feeding import chunks
 from tsworkers.engine.plugins import Call
+from tsworkers.engine.stored_files import damage, output_pages
 from tsworkers.engine.view import View
 from tsworkers.engine.work import Work
 from tsworkers.model.entities import Member
@@ -60,23 +60,17 @@ class Inspector:
         return alone[:EXAMPLES]
 
     def left_though_processed_by(self, consumer: str) -> Sequence[str]:
-        db, member, after = self._work.db, self._member, 0
-        other = next(
-            (m for m in workgraphs.members(db, member.workgraph.key) if m.name == consumer), None
-        )
+        db, member = self._work.db, self._member
+        other = {m.name: m for m in workgraphs.members(db, member.workgraph.key)}.get(consumer)
         if other is None or member.id not in other.waiters:
             return [f"{member.name} does not wait for any '{consumer}'"]
         left = Selection(status=InputStatus.NOT_PROCESSED)
-        while page := inputs.select(db, member.id, left, after, self._work.settings.batch_size):
+        done = {InputStatus.PROCESSED, InputStatus.SPLIT}
+        for page in inputs.selected(db, member.id, left, self._work.settings.batch_size):
             lfns = {key_of(row.lfn, row.descriptor): row.lfn for row in page}
-            done = {InputStatus.PROCESSED, InputStatus.SPLIT}
-            if found := [
-                lfns[key]
-                for key, there in waits.statuses(db, other.id, lfns).items()
-                if there <= done
-            ]:
+            statuses = waits.statuses(db, other.id, lfns)
+            if found := [lfns[key] for key, there in statuses.items() if there <= done]:
                 return found[:EXAMPLES]
-            after = page[-1].id
         return []
 
     def missing_outputs(self, resume: Json) -> Progress:
@@ -89,35 +83,3 @@ class Inspector:
             if work.out_of_time:
                 return Progress(bookmark)
         return Progress(None)
-
-
-def output_pages(
-    work: Work, member: Member, outputs: Collection[str], resume: Json
-) -> Iterator[tuple[Sequence[Record], Json]]:
-    """A member's files that were not removed, each page with the bookmark that follows it."""
-    known = streams.of_workgraph(work.db, member.workgraph.key)
-    bookmark = dict(resume)
-    for name in sorted(outputs):
-        stream_id = known[f"{member.name}/{name}"].id
-        while page := catalogue.of_stream(
-            work.db, stream_id, bookmark.get(name, 0), work.settings.batch_size
-        ):
-            bookmark[name] = page[-1].number
-            yield page, dict(bookmark)
-
-
-def damage(work: Work, file: Record, *, thorough: bool) -> str | None:
-    """What is wrong with a registered file, if anything. `thorough` reads it whole."""
-    if not (file.replicas or replicas.withdrawn(work.db, file.id, None)):
-        return f"{file.lfn} has no replica"
-    for name, path in file.replicas or ():
-        element = work.runtime.storage[name]
-        size = element.size(path)
-        # A removal may have come between our reading the catalogue and the storage.
-        if size is None and not replicas.withdrawn(work.db, file.id, name):
-            return f"{file.lfn} is missing from {name}"
-        if size not in (None, file.size):
-            return f"{file.lfn} has {size} bytes on {name}, not {file.size}"
-        if thorough and size is not None and file.checksum not in (None, element.checksum(path)):
-            return f"{file.lfn} does not match its checksum on {name}"
-    return None

@@ -1,18 +1,14 @@
 """A workgraph's transitions, each with its fan-out to the members. All need the exclusive gate."""
 
-from collections.abc import Sequence
-
 from tsworkers.db import feeders, wakeups, workgraphs
 from tsworkers.engine import feeder_control
 from tsworkers.engine.transitions import move_member, move_workgraph
 from tsworkers.engine.work import Batch
-from tsworkers.model.entities import Member
+from tsworkers.model.entities import Member, Members
 from tsworkers.model.machines import PHASES
 from tsworkers.model.statuses import Closing, Pauser, Role, Stopper
 from tsworkers.model.statuses import TransformationStatus as T
 from tsworkers.model.statuses import WorkgraphStatus as W
-
-Members = Sequence[Member]
 
 
 def start(batch: Batch, members: Members) -> None:

@@ -6,9 +6,9 @@ from functools import partial
 
 from tsworkers.db import inputs, parcels, workgraphs
 from tsworkers.engine import transitions, waiting
+from tsworkers.engine.gatekeeper import Gatekeeper, Obstacle
 from tsworkers.engine.packing import Packing
 from tsworkers.engine.plugins import stored_seconds
-from tsworkers.engine.waiting import Gatekeeper, Obstacle
 from tsworkers.engine.work import AT_ONCE, Again, Batch, Work
 from tsworkers.model.entities import Member
 from tsworkers.model.identity import Json, file_key, storable
@@ -65,9 +65,8 @@ def _admit(
         return page
     with work.batch(member.workgraph.key) as batch:
         if batch.member(member.id).runs:
-            _withhold(
-                work, batch, member, {page[at].id: obstacle for at, obstacle in obstacles.items()}
-            )
+            by_id = {page[at].id: obstacle for at, obstacle in obstacles.items()}
+            _withhold(work, batch, member, by_id)
     return [input_ for at, input_ in enumerate(page) if at not in obstacles]
 
 
@@ -77,11 +76,8 @@ def _next_chunk(work: Work, proposals: Iterator[PackerProposal]) -> _Chunk:
         size += len(proposal.input_ids) if isinstance(proposal, Parcel) else 1
         match proposal:
             case Parcel():
-                chunk.parcels.append(
-                    Parcel(
-                        list(map(int, proposal.input_ids)), proposal.partners, proposal.destination
-                    )
-                )
+                ids = list(map(int, proposal.input_ids))
+                chunk.parcels.append(Parcel(ids, proposal.partners, proposal.destination))
             case Reject():
                 chunk.withheld[proposal.input_id] = Obstacle(
                     storable(proposal.reason), seconds=None
@@ -128,9 +124,10 @@ def _commit(work: Work, member: Member, chunk: _Chunk) -> None:
             for key, parcel in made.items()
             for id_ in parcel.input_ids
         ]
-        if len(
-            transitions.move_inputs_if(batch, InputStatus.UNASSIGNED, InputStatus.ASSIGNED, claims)
-        ) < len(claims):
+        moved = transitions.move_inputs_if(
+            batch, InputStatus.UNASSIGNED, InputStatus.ASSIGNED, claims
+        )
+        if len(moved) < len(claims):
             raise _Stale
         rows = [
             {"id": key, "input_ids": parcel.input_ids, "plan": _plan(parcel)}

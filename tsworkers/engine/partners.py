@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
 
 from tsworkers.db import waits, workgraphs
 from tsworkers.engine.view import View
 from tsworkers.engine.work import Work
 from tsworkers.model.entities import Member
 from tsworkers.model.identity import file_key
+from tsworkers.model.paging import pages
 from tsworkers.model.proposals import Input
 
 
@@ -26,7 +26,7 @@ class PartnerIndex:
         for source in sources:
             bookmark = f"{parameter} {source}"
             entries = view.stream(source, after=state.get(bookmark, 0))
-            while page := list(islice(entries, work.settings.batch_size)):
+            for page in pages(entries, work.settings.batch_size):
                 found = [entry for _, entry in page]
                 rows = [
                     {

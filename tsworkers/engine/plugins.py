@@ -103,15 +103,13 @@ class Call:
 
     def _record_version(self, key: int, owner: Member | Workgraph) -> None:
         name, version = str(self.plugin), self.plugin.version
+        member_id = owner.id if isinstance(owner, Member) else None
         with self._work.batch(key, exclusive=True) as batch:
-            member_id = owner.id if isinstance(owner, Member) else None
-            known = (
-                batch.member(member_id) if member_id else workgraphs.load(batch.db, key)
-            ).plugins
-            if known.get(name) != version:
-                batch.log(f"{name} changed from {known.get(name)} to {version}", member_id)
+            current = batch.member(member_id) if member_id else workgraphs.load(batch.db, key)
+            if (was := current.plugins.get(name)) != version:
+                batch.log(f"{name} changed from {was} to {version}", member_id)
                 update = workgraphs.update_member if member_id else workgraphs.update
-                update(batch.db, member_id or key, plugins=known | {name: version})
+                update(batch.db, member_id or key, plugins=current.plugins | {name: version})
 
 
 def _drive(generator: AsyncIterator[Any]) -> Iterator[Any]:

@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from tsworkers.db import parcels, wakeups
 from tsworkers.db.session import Record
 from tsworkers.engine import settling, transitions
-from tsworkers.engine.deadline import deadline
 from tsworkers.engine.work import AT_ONCE, Again, Batch, Runtime, Work
 from tsworkers.model.entities import Member
-from tsworkers.model.errors import Unavailable
 from tsworkers.model.statuses import ParcelStatus, Role
 
 
@@ -46,7 +44,7 @@ def recover(work: Work, member: Member) -> Again:
     adopted, absent = list[int](), list[Record]()
     for name in {parcel.backend for parcel in stranded}:
         backend, asked = work.backend(member, name), [p for p in stranded if p.backend == name]
-        with deadline(work.settings.deadline_seconds, "the backend", Unavailable):
+        with work.asking_backend():
             found = backend.find([parcel.token for parcel in asked])
         adopted += (p.id for p in asked if p.token in found)
         absent += (

@@ -40,11 +40,7 @@ def examine(
         except BadReport as error:
             failures.append(Failed(parcel, Failure.JOB, str(error), outcome))
             continue
-        if (
-            member.workgraph.simulated
-            or not outcome.outputs
-            or _all_stored(work, parcel.storage, directory, outcome)
-        ):
+        if member.workgraph.simulated or _all_stored(work, parcel.storage, directory, outcome):
             successes.append(Success(parcel, outcome, fates, directory, parcel.id))
         else:
             reason = "an output was lost or damaged before it could be registered"
@@ -53,9 +49,11 @@ def examine(
 
 
 def _all_stored(work: Work, storage: str, directory: str, outcome: Outcome) -> bool:
-    element = work.runtime.storage[storage]
-    files = (file for output in outcome.outputs for file in (output, *output.secondary))
-    return all(element.size(f"{directory}/{file.path}") == file.size for file in files)
+    return all(
+        work.runtime.storage[storage].size(f"{directory}/{file.path}") == file.size
+        for output in outcome.outputs
+        for file in (output, *output.secondary)
+    )
 
 
 def _without_repeats(

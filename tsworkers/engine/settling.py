@@ -12,6 +12,9 @@ from tsworkers.model.identity import Json
 from tsworkers.model.jobs import Outcome
 from tsworkers.model.statuses import Failure, InputStatus, ParcelStatus, Role
 
+# Only keeps the count within its column; `max_doublings` caps the request.
+_MOST_DOUBLINGS = 99
+
 
 @dataclass(frozen=True)
 class Failed:
@@ -53,21 +56,22 @@ def fail_inputs(
 ) -> None:
     if not blamed:
         return
-    before = inputs.by_id(batch.db, blamed)
-    rows = [
-        {
-            "id": id_,
-            "failure": failure,
-            "reason": reason,
-            "error_count": before[id_].error_count + (failure in (Failure.JOB, Failure.REPORTED)),
-            "memory_doublings": min(
-                before[id_].memory_doublings + (outgrown.get(id_) == "memory"), 99
-            ),
-            "time_doublings": min(before[id_].time_doublings + (outgrown.get(id_) == "time"), 99),
-            "lost_count": before[id_].lost_count + (failure is Failure.LOST),
-        }
-        for id_, (failure, reason) in blamed.items()
-    ]
+    rows = []
+    for id_, before in inputs.by_id(batch.db, blamed).items():
+        (failure, reason), request = blamed[id_], outgrown.get(id_)
+        rows.append(
+            {
+                "id": id_,
+                "failure": failure,
+                "reason": reason,
+                "error_count": before.error_count + (failure in (Failure.JOB, Failure.REPORTED)),
+                "lost_count": before.lost_count + (failure is Failure.LOST),
+                "memory_doublings": min(
+                    before.memory_doublings + (request == "memory"), _MOST_DOUBLINGS
+                ),
+                "time_doublings": min(before.time_doublings + (request == "time"), _MOST_DOUBLINGS),
+            }
+        )
     transitions.move_inputs_if(batch, InputStatus.ASSIGNED, InputStatus.FAILED, rows)
 
 
@@ -88,12 +92,8 @@ def cancel(
 
 def request_cancellation(batch: Batch, member: Member, parcels: Sequence[Record]) -> None:
     """Cancel live parcels that were read under this batch's exclusive gate."""
-    cancel(
-        batch,
-        member,
-        ParcelStatus.UNASSIGNED,
-        [p for p in parcels if p.status == ParcelStatus.UNASSIGNED],
-    )
+    unsent = [parcel for parcel in parcels if parcel.status == ParcelStatus.UNASSIGNED]
+    cancel(batch, member, ParcelStatus.UNASSIGNED, unsent)
     for old in (ParcelStatus.RESERVED, ParcelStatus.ASSIGNED):
         rows = transitions.by_id((p.id for p in parcels if p.status == old), cancelling=True)
         if transitions.move_parcels_if(batch, old, ParcelStatus.COMPLETING, rows):

@@ -1,6 +1,6 @@
 """The steer role: a workgraph's hooks, its approval, and the guards that move it forward."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 
@@ -8,15 +8,14 @@ from tsworkers.db import counters, workgraphs
 from tsworkers.engine import hooks, lifecycle
 from tsworkers.engine.act import ready_to_act
 from tsworkers.engine.actions import ListRun, run_list
+from tsworkers.engine.activity import SCOUTING_HOOK
 from tsworkers.engine.transitions import move_workgraph
-from tsworkers.engine.view import SCOUTING_HOOK
 from tsworkers.engine.work import Again, Batch, Work, despite_errors, soonest
-from tsworkers.model.entities import Member
+from tsworkers.model.entities import Members
 from tsworkers.model.machines import PHASES
 from tsworkers.model.statuses import PARCELS_IN_FLIGHT, ActionList, Role
 from tsworkers.model.statuses import WorkgraphStatus as W
 
-Members = Sequence[Member]
 # The last role to finish in a scout may do so without waking anyone.
 SETTLING_POLL_SECONDS = 0.2
 

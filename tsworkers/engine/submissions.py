@@ -1,6 +1,6 @@
 """Describing parcels as the jobs that a backend is given."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tsworkers.db import catalogue, inputs
@@ -9,6 +9,7 @@ from tsworkers.engine.work import Work
 from tsworkers.model.entities import Member
 from tsworkers.model.hints import Requirements
 from tsworkers.model.jobs import Job, JobInput, job_directory
+from tsworkers.model.values import objects_in
 
 # What a job that asked for no memory is taken to have outgrown.
 UNSTATED_MEMORY_MB = 1024
@@ -25,7 +26,7 @@ def jobs_for(
     lfns = [
         *(row.lfn for row in rows.values()),
         *(p["lfn"] for p in partners),
-        *_named(definition.constants),
+        *(value["lfn"] for value in objects_in(definition.constants) if _is_catalogued(value)),
     ]
     files = {} if member.workgraph.simulated else catalogue.locations(work.db, lfns)
 
@@ -38,6 +39,8 @@ def jobs_for(
     for parcel in parcels:
         own, tag = [rows[id_] for id_ in parcel.input_ids], token()
         destination, transfer = _plan(parcel, "destination"), definition.transfer
+        if transfer and destination:
+            transfer = transfer.model_copy(update={"storages": [destination]})
         jobs.append(
             Job(
                 token=tag,
@@ -59,9 +62,7 @@ def jobs_for(
                 requirements=_doubled(member.requirements, own, work.settings.max_doublings),
                 storage=destination or member.requirements.output_storage or "",
                 directory=job_directory(directory, parcel.id, tag),
-                transfer=transfer.model_copy(update={"storages": [destination]})
-                if transfer and destination
-                else transfer,
+                transfer=transfer,
                 keep_all=member.workgraph.definition.user_job,
             )
         )
@@ -74,27 +75,18 @@ def _plan(parcel: Record, part: str, default: Any = None) -> Any:
 
 def _doubled(requirements: Requirements, inputs: Sequence[Record], most: int) -> Requirements:
     """A retry asks for twice what one of its inputs last outgrew."""
+    memory = min(max(row.memory_doublings for row in inputs), most)
+    time = min(max(row.time_doublings for row in inputs), most)
     changes = {}
-    if memory := min(max(row.memory_doublings for row in inputs), most):
+    if memory:
         changes["memory_mb"] = min((requirements.memory_mb or UNSTATED_MEMORY_MB) << memory, 2**30)
-    if (
-        time := min(max(row.time_doublings for row in inputs), most)
-    ) and requirements.time_limit_seconds:
+    if time and requirements.time_limit_seconds:
         changes["time_limit_seconds"] = requirements.time_limit_seconds << time
     return requirements.model_copy(update=changes) if changes else requirements
 
 
-def _is_catalogued(value: object) -> bool:
-    return isinstance(value, dict) and value.get("class") in ("File", "URL") and "lfn" in value
-
-
-def _named(value: Any) -> Iterator[str]:
-    if _is_catalogued(value):
-        yield value["lfn"]
-    for child in (
-        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    ):
-        yield from _named(child)
+def _is_catalogued(value: dict[str, Any]) -> bool:
+    return value.get("class") in ("File", "URL") and "lfn" in value
 
 
 def _with_replicas(value: Any, files: dict[str | None, Record]) -> Any:
@@ -104,5 +96,6 @@ def _with_replicas(value: Any, files: dict[str | None, Record]) -> Any:
         return value
     copy = {key: _with_replicas(item, files) for key, item in value.items()}
     if _is_catalogued(value):
-        copy["replicas"] = (file.replicas or []) if (file := files.get(value["lfn"])) else []
+        file = files.get(value["lfn"])
+        copy["replicas"] = (file and file.replicas) or []
     return copy

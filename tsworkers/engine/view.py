@@ -5,6 +5,7 @@ from functools import cached_property
 
 from tsworkers.db import inputs, parcels, streams, wakeups, workgraphs
 from tsworkers.db.session import Record, Session
+from tsworkers.engine.activity import moves_by_itself, too_soon
 from tsworkers.model.definition import shared_stream
 from tsworkers.model.entities import Delays, Member, Workgraph
 from tsworkers.model.errors import NotFound, suggest
@@ -12,16 +13,13 @@ from tsworkers.model.identity import Json
 from tsworkers.model.proposals import Input
 from tsworkers.model.requests import Selection
 from tsworkers.model.statuses import (
-    PARCELS_IN_FLIGHT,
     InputStatus,
-    ParcelStatus,
     Role,
-    WorkgraphStatus,
 )
 from tsworkers.ports import Consumption
 
 PAGE = 2000
-SCOUTING_HOOK = "ScoutingToApproving"
+_SET_ASIDE = (InputStatus.NOT_PROCESSED, InputStatus.PROBLEMATIC)
 
 
 class View:
@@ -56,11 +54,8 @@ class View:
         # Our own scout ends with its sample, but another workgraph's will be followed by the rest.
         if producer.workgraph.key != self._key and producer.workgraph.scouting:
             return False
-        return (
-            producer.drained
-            if stream.name in producer.definition.outputs
-            else not producer.feeder.enabled
-        )
+        is_output = stream.name in producer.definition.outputs
+        return producer.drained if is_output else not producer.feeder.enabled
 
     def set_aside(self, member: Member) -> Iterator[Json]:
         members, pending, seen = {m.id: m for m in self.members()}, [member.id], set()
@@ -70,15 +65,9 @@ class View:
             seen.add(found.id)
             # The leader of a shared input only passes it on: what it writes off, we still get.
             pending += [] if found.definition.workgraph_input else found.producers
-            for status in filter(
-                found.inputs.count, (InputStatus.NOT_PROCESSED, InputStatus.PROBLEMATIC)
-            ):
-                after = 0
-                while page := inputs.select(
-                    self._db, found.id, Selection(status=status), after, PAGE
-                ):
+            for status in filter(found.inputs.count, _SET_ASIDE):
+                for page in inputs.selected(self._db, found.id, Selection(status=status), PAGE):
                     yield from (row.descriptor for row in page)
-                    after = page[-1].id
 
     def delayed(self, member: Member) -> Delays:
         return inputs.count_delayed(self._db, member.id)
@@ -104,24 +93,3 @@ class View:
         if name not in self._streams:
             raise NotFound(f"no stream is named '{name}'. {suggest(name, self._streams)}")
         return self._streams[name]
-
-
-def moves_by_itself(member: Member, timed_delays: int) -> bool:
-    """Whether time alone will bring a member more work, even with no wake-up owed."""
-    if member.parcels.count(*PARCELS_IN_FLIGHT):
-        return True
-    if not member.runs:
-        return False
-    # A feeder that counts has nothing more to say until its own inputs move.
-    feeds = member.external and member.feeder.enabled
-    may_feed = not member.definition.counts or member.inputs.count(InputStatus.UNASSIGNED)
-    return bool(
-        timed_delays or member.parcels.count(ParcelStatus.UNASSIGNED) or (feeds and may_feed)
-    )
-
-
-def too_soon(workgraph: Workgraph) -> bool:
-    """Nothing is fed until the scouting hook has had the first word on the size of the sample."""
-    return (
-        workgraph.status is WorkgraphStatus.SCOUTING and SCOUTING_HOOK not in workgraph.hook_state
-    )

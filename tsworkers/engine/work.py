@@ -3,12 +3,14 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 
 from tsworkers.db import locks, log, wakeups, workgraphs
 from tsworkers.db.session import Database, DatabaseUnavailable, Session
+from tsworkers.engine.deadline import deadline
 from tsworkers.model.entities import Member
+from tsworkers.model.errors import Unavailable
 from tsworkers.model.identity import Json, storable
 from tsworkers.model.statuses import Role
 from tsworkers.ports import Backend, Waker
@@ -86,6 +88,10 @@ class Work:
 
     def backend(self, member: Member, name: str) -> Backend:
         return self.runtime.backends[name](self.db, self.runtime.waker, member, self.settings)
+
+    def asking_backend(self) -> AbstractContextManager[None]:
+        """Wraps each call to a backend, which is taken to be unavailable if it does not answer."""
+        return deadline(self.settings.deadline_seconds, "the backend", Unavailable)
 
     @contextmanager
     def batch(

@@ -8,6 +8,7 @@ from urllib.parse import quote, urljoin
 from tsworkers.cwl.load import LoadedProcess, Parameter
 from tsworkers.job.errors import JobFailed
 from tsworkers.job.staging import Stager
+from tsworkers.model.identity import seed_of
 from tsworkers.model.jobs import Job, JobInput
 from tsworkers.storage import Storage
 
@@ -113,7 +114,7 @@ class Binder:
 
 
 def _seed(parameter: Parameter, input_: JobInput) -> object:
-    seed = input_.descriptor.get("Seed", input_.descriptor.get("seed"))
+    seed = seed_of(input_.descriptor)
     if seed is None:
         raise JobFailed("an input has neither an LFN nor a `Seed` in its descriptor")
     return seed if parameter.types & {"int", "long", "Any"} else str(seed)

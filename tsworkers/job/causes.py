@@ -1,11 +1,12 @@
 """Saying why a job failed, in words that other jobs failing the same way share."""
 
+import re
 import signal
 from pathlib import Path
 
 from tsworkers.cwl.run import Result
+from tsworkers.job.logs import tail
 from tsworkers.job.payload import Payload
-from tsworkers.job.results import gist, tail
 from tsworkers.model import limits
 
 
@@ -18,10 +19,15 @@ def cause(payload: Payload, result: Result) -> str:
     if payload.verdict:
         return payload.verdict
     if not (command and code):
-        return gist(result.errors[0]) if result.errors else "the CWL process failed"
+        return _gist(result.errors[0]) if result.errors else "the CWL process failed"
     program = Path(command.arguments[0]).name
     how = f"exited with code {code}" if code > 0 else f"died: {signal.strsignal(-code)}"
     if payload.exceeded == "memory":
         how += ", probably for want of memory"
     last_line = tail(payload.log).decode(errors="replace").strip().rpartition("\n")[2]
-    return f"{program} {how}: {gist(last_line)}" if last_line else f"{program} {how}"
+    return f"{program} {how}: {_gist(last_line)}" if last_line else f"{program} {how}"
+
+
+def _gist(text: str) -> str:
+    """A message without the paths and numbers that differ between failures with one cause."""
+    return re.sub(r"\S*/\S+|\d+", "…", " ".join(text.split()))[:200]

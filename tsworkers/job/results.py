@@ -1,8 +1,6 @@
 """Collecting what a job made, and storing it in the job's own directory."""
 
 import json
-import os
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +10,7 @@ from pydantic import ValidationError
 
 from tsworkers.cwl.load import LoadedProcess
 from tsworkers.job.errors import JobFailed
+from tsworkers.job.logs import shortened
 from tsworkers.model import limits
 from tsworkers.model.errors import explain
 from tsworkers.model.identity import storable
@@ -58,7 +57,7 @@ class Results:
             sandbox += self._other_outputs(outputs)
         for directory in directories:
             sandbox += [path for pattern in self._job.sandbox for path in directory.glob(pattern)]
-        kept = {LOG_PATH: _shortened(log)} if log.exists() and log.stat().st_size else {}
+        kept = {LOG_PATH: shortened(log)} if log.exists() and log.stat().st_size else {}
         for root in dict.fromkeys(sandbox):
             for file in filter(Path.is_file, sorted(root.rglob("*")) if root.is_dir() else [root]):
                 name = storable(str(file.relative_to(root.parent)))
@@ -136,26 +135,3 @@ def _files(value: object, *, directories: bool = False) -> Iterator[CwlFile]:
         yield value
     elif value is not None:
         raise JobFailed("an output that feeds a step or is delivered must hold only files")
-
-
-def _shortened(log: Path) -> Path:
-    excess = log.stat().st_size - limits.LOG_BYTES
-    if excess > 0:
-        end = tail(log, limits.LOG_BYTES // 2)
-        os.truncate(log, limits.LOG_BYTES // 2)
-        with log.open("ab") as stream:
-            stream.write(f"\n[{excess} bytes of this log were left out]\n".encode() + end)
-    return log
-
-
-def tail(file: Path, size: int = limits.LOG_TAIL_BYTES) -> bytes:
-    if not file.is_file():
-        return b""
-    with file.open("rb") as stream:
-        stream.seek(max(0, file.stat().st_size - size))
-        return stream.read(size)
-
-
-def gist(text: str) -> str:
-    """A message without the paths and numbers that differ between failures with one cause."""
-    return re.sub(r"\S*/\S+|\d+", "…", " ".join(text.split()))[:200]

@@ -16,8 +16,9 @@ from tsworkers.cwl.load import InvalidProcess, LoadedProcess, load
 from tsworkers.job.binding import Binder
 from tsworkers.job.causes import cause
 from tsworkers.job.errors import JobFailed
+from tsworkers.job.logs import tail
 from tsworkers.job.payload import Guardian, Payload
-from tsworkers.job.results import Results, tail
+from tsworkers.job.results import Results
 from tsworkers.model import limits
 from tsworkers.model.definition import Process
 from tsworkers.model.errors import BadRequest, Unavailable

@@ -11,10 +11,9 @@ from pathlib import Path, PurePosixPath
 from tsworkers.job.errors import JobFailed
 from tsworkers.job.read_only import read_only
 from tsworkers.model.errors import Unavailable
+from tsworkers.model.jobs import Replicas
 from tsworkers.storage import Storage
 from tsworkers.storage.element import Corrupt, Element, Verified
-
-Replicas = Sequence[Sequence[str]]
 
 
 class Stager:
@@ -40,17 +39,11 @@ class Stager:
         for element, path in self._usable(replicas, name):
             if (local := element.local_path(path)) and (safe := _shielded(local)):
                 return safe
+            primary = PurePosixPath(path).name
+            wanted = {n: _sibling(path, n) for n in (_apply(p, primary) for p in beside)}
+            family = {primary: path} | {n: at for n, at in wanted.items() if element.stat(at)}
             with suppress(Corrupt):
-                names = [PurePosixPath(path).name]
-                names += [
-                    n
-                    for pattern in beside
-                    if element.stat(_sibling(path, n := _apply(pattern, names[0])))
-                ]
-                return (
-                    self._fetch(element, {n: _sibling(path, n) for n in names}, checksum, constant)
-                    / names[0]
-                )
+                return self._fetch(element, family, checksum, constant) / primary
         raise JobFailed("an input file does not match its checksum", name)
 
     def folder(self, replicas: Replicas) -> Path:
@@ -99,14 +92,10 @@ class Stager:
                 folder.rename(cached)
         if safe := read_only(cached):
             return safe
-        shared = not any(os.access(cached / name, os.W_OK) for name in files)
-        return (
-            cached
-            if shared
-            else Path(
-                shutil.copytree(cached, tempfile.mkdtemp(dir=self._directory), dirs_exist_ok=True)
-            )
-        )
+        if not any(os.access(cached / name, os.W_OK) for name in files):
+            return cached
+        private = Path(tempfile.mkdtemp(dir=self._directory))
+        return shutil.copytree(cached, private, dirs_exist_ok=True)
 
 
 def _shielded(original: Path) -> Path | None:

@@ -12,8 +12,8 @@ from typing import Any
 from tsworkers.cwl import run as cwl
 from tsworkers.cwl.documents import Unsupported, open_document, present
 from tsworkers.job.causes import cause
+from tsworkers.job.logs import tail
 from tsworkers.job.payload import Guardian, Payload
-from tsworkers.job.results import tail
 from tsworkers.model.errors import BadRequest, TsworkersError
 
 ECHO_SECONDS = 0.1

@@ -14,7 +14,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import IO
 
-from tsworkers.home import Home
+from tsworkers.home import Home, usable_cores
 from tsworkers.model.errors import Refused, Unavailable
 
 # A supervisor renews its mark twice a second. Locks may not reach across a network file system.
@@ -37,7 +37,7 @@ class Attachment:
     ) -> None:
         self._home = home
         self._say = say
-        self._request = {"need": need, "slots": slots or len(os.sched_getaffinity(0))}
+        self._request = {"need": need, "slots": slots or usable_cores()}
         self._connection: socket.socket | None = None
         # Whether workers are running.
         self.working = False

@@ -3,13 +3,13 @@
 import fcntl
 import json
 import os
-from contextlib import closing, suppress
+from contextlib import suppress
 from datetime import UTC, datetime
 
-from tsworkers.client.transport import Transport, route
+from tsworkers.client import Client
 from tsworkers.home import Home
 from tsworkers.local.services import LOOPBACK
-from tsworkers.model.access import DAY_SECONDS, IssuedToken, Rank, Token, TokenRequest
+from tsworkers.model.access import DAY_SECONDS, IssuedToken, Rank, TokenRequest
 from tsworkers.model.errors import NotFound
 
 TOKEN_SECONDS = 30 * DAY_SECONDS
@@ -22,7 +22,7 @@ def dashboard_link(home: Home, port: int) -> str:
     a link left in an old log opens nothing.
     """
     descriptor = os.open(home.root / "dashboard.json", os.O_RDWR | os.O_CREAT, 0o600)
-    with os.fdopen(descriptor, "r+") as file, closing(Transport(f"unix:{home.api_socket}")) as api:
+    with os.fdopen(descriptor, "r+") as file, Client(f"unix:{home.api_socket}") as api:
         # Commands that start together share one token.
         fcntl.flock(file, fcntl.LOCK_EX)
         kept = {}
@@ -37,19 +37,17 @@ def dashboard_link(home: Home, port: int) -> str:
     return f"http://{LOOPBACK}:{port}/#token={kept['secret']}"
 
 
-def _valid(api: Transport, token_id: int) -> bool:
-    rows = api.call("GET", route("tokens"), after=token_id - 1, limit=1)
+def _valid(api: Client, token_id: int) -> bool:
     return any(
         token.id == token_id and not token.revoked_at and token.expires_at > datetime.now(UTC)
-        for token in map(Token.model_validate, rows)
+        for token in api.tokens(after=token_id - 1)
     )
 
 
-def _replace(api: Transport, old_id: int | None) -> IssuedToken:
+def _replace(api: Client, old_id: int | None) -> IssuedToken:
     if old_id:
         with suppress(NotFound):
-            api.call("DELETE", route("tokens", old_id))
+            api.revoke_token(old_id)
     # The same name and role as on the socket, so that it can give any sign-off.
-    name = api.call("GET", route("me"))["name"]
-    request = TokenRequest(name=name, roles=[Rank.ADMIN], expires_in=TOKEN_SECONDS)
-    return IssuedToken.model_validate(api.call("POST", route("tokens"), request))
+    request = TokenRequest(name=api.me().name, roles=[Rank.ADMIN], expires_in=TOKEN_SECONDS)
+    return api.create_token(request)

@@ -161,10 +161,8 @@ def _worker(home: Home, name: str, queues: list[str], concurrency: int) -> Servi
     # Not the host's name, which can change while the worker's dead jobs still carry the old one.
     options = ["--name", f"{name}@local", "--concurrency", concurrency, "--heartbeat", heartbeat]
     service = _ours(home, name, "worker", "--queues", ",".join(queues), *options)
-    service.ready, service.before_start = (
-        heartbeat.exists,
-        lambda: heartbeat.unlink(missing_ok=True),
-    )
+    service.ready = heartbeat.exists
+    service.before_start = lambda: heartbeat.unlink(missing_ok=True)
     return service
 
 

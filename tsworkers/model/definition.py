@@ -103,6 +103,10 @@ class WorkgraphDefinition(BaseModel):
     active_hooks: list[Plugin]
     user_job: bool = False
 
+    @property
+    def delivered(self) -> set[str]:
+        return {source for sources in self.outputs.values() for source in sources}
+
 
 class CompiledMember(BaseModel):
     name: str

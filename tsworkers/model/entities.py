@@ -1,6 +1,6 @@
 """Workgraphs and transformations as one read of the database saw them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
@@ -9,13 +9,14 @@ from pydantic import BaseModel
 
 from tsworkers.model.definition import MemberDefinition, WorkgraphDefinition
 from tsworkers.model.hints import Plugin, Requirements
-from tsworkers.model.identity import Json
+from tsworkers.model.identity import Json, short_id
 from tsworkers.model.jobs import Simulation, workgraph_directory
 from tsworkers.model.statuses import (
     CANCELLED_STATUSES,
     LIVE_INPUTS,
     LIVE_PARCELS,
     SCOUTING_STATUSES,
+    SIMULATED_BACKEND,
     Closing,
     Pauser,
     Stopper,
@@ -81,12 +82,11 @@ class Workgraph(BaseModel, frozen=True):
 
     @property
     def simulated(self) -> bool:
-        return self.backend == "simulated"
+        return self.backend == SIMULATED_BACKEND
 
     @property
     def short_id(self) -> str:
-        # The start of a UUIDv7 is the time, which neighbours share.
-        return self.id[-8:]
+        return short_id(self.id)
 
 
 class Feeder(Plugin):
@@ -148,3 +148,7 @@ class Member(BaseModel, frozen=True):
     def directory(self) -> str:
         root = workgraph_directory(self.workgraph.id, simulated=self.workgraph.simulated)
         return f"{root}/{self.name}"
+
+
+# All of one workgraph's, upstream first.
+Members = Sequence[Member]

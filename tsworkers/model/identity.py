@@ -30,7 +30,7 @@ def input_hash(lfn: str | None, descriptor: Mapping[str, Any] | None) -> str:
     canonical = _SORTED(identity).encode() if plain else rfc8785.dumps(identity)
     if len(canonical) > limits.DESCRIPTOR_BYTES:
         raise ValueError(f"a descriptor may take at most {limits.DESCRIPTOR_BYTES} bytes as JSON")
-    if b"\\u0000" in canonical.replace(b"\\\\", b""):
+    if holds_nul(canonical):
         raise ValueError("an LFN or a descriptor may not hold the NUL character")
     return xxhash.xxh3_128_hexdigest(canonical)
 
@@ -47,4 +47,18 @@ def file_key(text: str) -> int:
 
 def key_of(lfn: str | None, descriptor: Mapping[str, Any]) -> int:
     """The same for every portion of one file, or of one seed."""
-    return file_key(lfn or f"seed {descriptor.get('Seed', descriptor.get('seed'))}")
+    return file_key(lfn or f"seed {seed_of(descriptor)}")
+
+
+def seed_of(descriptor: Mapping[str, Any]) -> Any:
+    return descriptor.get("Seed", descriptor.get("seed"))
+
+
+def holds_nul(json_text: bytes) -> bool:
+    """PostgreSQL would store that in JSON, and then fail to read it back."""
+    return b"\\u0000" in json_text.replace(b"\\\\", b"")
+
+
+def short_id(workgraph_id: str) -> str:
+    # The start of a UUIDv7 is the time, which neighbours share.
+    return workgraph_id[-8:]

@@ -3,6 +3,7 @@
 These are made by the million, so defaults come from factories: pydantic deep-copies a literal one.
 """
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 
@@ -12,13 +13,15 @@ from tsworkers.model.definition import Process, Transfer
 from tsworkers.model.hints import Requirements, Strict
 from tsworkers.model.identity import Json
 
+# (storage element, path) pairs.
+Replicas = Sequence[Sequence[str]]
+
 
 class JobInput(BaseModel):
     id: int
     lfn: str | None
     lfn_size: int
     descriptor: Json
-    # (storage element, path) pairs.
     replicas: list[tuple[str, str]] = Field(default_factory=list)
     checksum: str | None = None
 
@@ -34,7 +37,7 @@ class Job(BaseModel):
     inputs: list[JobInput]
     # A join's other inputs, by parameter, in the driving input's order.
     partners: dict[str, list[JobInput]] = Field(default_factory=dict)
-    # A File or Directory on a storage element has `replicas`, as above, instead of a location.
+    # A File or Directory on a storage element has `replicas` instead of a location.
     constants: dict[str, Any]
     outputs: list[str]
     sandbox: list[str]

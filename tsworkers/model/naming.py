@@ -28,9 +28,9 @@ def from_template(template: str, basename: str, values: Json) -> str:
     own = {"basename": basename, "nameroot": path.stem, "nameext": path.suffix}
 
     def filled(match: re.Match[str]) -> str:
-        return own.get(
-            match[1], str(values.get(match[1], f"no-{match[1]}"))[:_LONGEST_VALUE]
-        ).replace("/", "_")
+        key = match[1]
+        value = str(values.get(key, f"no-{key}"))[:_LONGEST_VALUE]
+        return own.get(key, value).replace("/", "_")
 
     parts = re.sub(r"\{([^{}/]+)\}", filled, template).split("/")
     return "/".join("_" if part in ("", ".", "..") else part for part in parts)

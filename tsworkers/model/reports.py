@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from tsworkers.model.errors import Problem
 from tsworkers.model.hints import Plugin, Requirements
-from tsworkers.model.identity import Json
+from tsworkers.model.identity import Json, short_id
 from tsworkers.model.jobs import Usage
 from tsworkers.model.statuses import (
     ActionList,
@@ -21,6 +21,14 @@ from tsworkers.model.statuses import (
     TransformationStatus,
     WorkgraphStatus,
 )
+
+
+class OfWorkgraph(BaseModel):
+    id: str
+
+    @property
+    def short_id(self) -> str:
+        return short_id(self.id)
 
 
 class RoleError(BaseModel):
@@ -64,8 +72,7 @@ class TransformationReport(BaseModel):
     errors: list[RoleError]
 
 
-class WorkgraphSummary(BaseModel):
-    id: str
+class WorkgraphSummary(OfWorkgraph):
     name: str
     label: str | None
     owner: str
@@ -86,8 +93,7 @@ class WorkgraphReport(WorkgraphSummary):
     transformations: list[TransformationReport]
 
 
-class Submitted(BaseModel):
-    id: str
+class Submitted(OfWorkgraph):
     status: WorkgraphStatus
     resumed: bool
     warnings: list[str] = []
@@ -114,8 +120,7 @@ class Hold(BaseModel):
     causes: list[Cause] = []
 
 
-class Why(BaseModel):
-    id: str
+class Why(OfWorkgraph):
     status: WorkgraphStatus
     needs_person: bool
     holds: list[Hold]
@@ -178,8 +183,7 @@ class ParcelDetail(ParcelReport):
     url: str | None
 
 
-class JobReport(BaseModel):
-    id: str
+class JobReport(OfWorkgraph):
     name: str
     # Its parcel's, or once that is archived, its workgraph's.
     status: str
@@ -237,8 +241,7 @@ class Finding(BaseModel):
     offenders: list[str]
 
 
-class Audit(BaseModel):
-    id: str
+class Audit(OfWorkgraph):
     ok: bool
     inputs: int
     files: int

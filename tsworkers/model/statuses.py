@@ -69,6 +69,9 @@ class Role(StrEnum):
         return "lifecycle" if self in (Role.ACT, Role.STEER) else self.value
 
 
+# The backends that a user cannot choose for one step.
+SIMULATED_BACKEND, DATA_BACKEND = "simulated", "data"
+
 JOBS_QUEUE, TRANSFERS_QUEUE = "jobs", "transfers"
 # On these, each of a worker's processes is a slot that runs one parcel at a time.
 SLOT_QUEUES = (JOBS_QUEUE, TRANSFERS_QUEUE)

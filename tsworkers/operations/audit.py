@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterator
 
 from tsworkers.db import invariants, streams, workgraphs
-from tsworkers.engine.inspection import EXAMPLES, damage, output_pages
+from tsworkers.engine.inspection import EXAMPLES
+from tsworkers.engine.stored_files import damage, output_pages
 from tsworkers.engine.work import Work
 from tsworkers.model.entities import Member
 from tsworkers.model.reports import Audit, Finding

@@ -8,7 +8,7 @@ from tsworkers.db.session import Record, Session
 from tsworkers.model.definition import CompiledMember, CompiledWorkgraph
 from tsworkers.model.entities import Member, Workgraph
 from tsworkers.model.errors import BadRequest, Refused, suggest
-from tsworkers.model.statuses import CANCELLED_STATUSES, WorkgraphStatus
+from tsworkers.model.statuses import CANCELLED_STATUSES, SIMULATED_BACKEND, Stopper, WorkgraphStatus
 from tsworkers.operations.references import find_workgraph
 
 
@@ -22,7 +22,9 @@ class Loans:
 
 def lender(db: Session, reference: str, backend: str) -> Workgraph:
     workgraph = find_workgraph(db, reference)
-    if workgraph.status in CANCELLED_STATUSES or (workgraph.simulated and backend != "simulated"):
+    if workgraph.status in CANCELLED_STATUSES or (
+        workgraph.simulated and backend != SIMULATED_BACKEND
+    ):
         state = workgraph.status if workgraph.status in CANCELLED_STATUSES else "simulated"
         raise Refused(f"Workgraph {workgraph.short_id} is {state}, so it has no files to build on.")
     return workgraph
@@ -63,7 +65,7 @@ def reusable_steps(db: Session, compiled: CompiledWorkgraph, earlier: Workgraph)
     known, loans = streams.of_workgraph(db, earlier.key), Loans()
     # A drain, a halt, a scout or a changed feeder leaves results that are not the document's.
     whole = not (earlier.closing or earlier.scouting or _feeders_changed(compiled.members, members))
-    needed = {source for sources in compiled.definition.outputs.values() for source in sources}
+    needed = compiled.definition.delivered
     for step in reversed([member for member in compiled.members if member.definition.process]):
         paths = [f"{step.name}/{name}" for name in step.definition.outputs]
         wanted, before = needed.intersection(paths), members.get(step.name)
@@ -120,7 +122,7 @@ def _feeders_changed(now: Sequence[CompiledMember], before: dict[str, Member]) -
         m.definition.workgraph_input: m.feeder for m in before.values() if m.definition.evaluates
     }
     return any(
-        essence(feeder.args) != essence(member.feeder.args) or feeder.stopped_by == "operator"
+        essence(feeder.args) != essence(member.feeder.args) or feeder.stopped_by is Stopper.OPERATOR
         for member in now
         if member.definition.evaluates
         and (feeder := earlier.get(member.definition.workgraph_input))

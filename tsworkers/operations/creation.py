@@ -7,10 +7,8 @@ from tsworkers.engine import transitions
 from tsworkers.engine.work import Batch
 from tsworkers.model.definition import CompiledMember, CompiledWorkgraph, shared_stream
 from tsworkers.model.requests import Submission
-from tsworkers.model.statuses import ActionList
+from tsworkers.model.statuses import DATA_BACKEND, SIMULATED_BACKEND, ActionList
 from tsworkers.operations.borrowing import Loans
-
-DATA_BACKEND = "data"
 
 
 def create(
@@ -35,7 +33,7 @@ def create(
         plugins=compiled.plugins,
     )
     actions.create(db, batch.key, None, ActionList.APPROVING, compiled.approving)
-    delivered = {source for sources in compiled.definition.outputs.values() for source in sources}
+    delivered = compiled.definition.delivered
     for path, stream in borrowed.streams.items():
         loans.borrow(db, batch.key, path, stream.id, delivered=path in delivered)
     ids: dict[str, int] = {}
@@ -54,7 +52,7 @@ def create(
 
 def _create_member(batch: Batch, member: CompiledMember, backend: str) -> int:
     definition = member.definition
-    if backend != "simulated":
+    if backend != SIMULATED_BACKEND:
         backend = DATA_BACKEND if definition.transfer else member.requirements.backend or backend
     member_id = workgraphs.insert_member(batch.db, batch.key, member, backend)
     shared = [shared_stream(definition.workgraph_input or "")] if definition.shares else []

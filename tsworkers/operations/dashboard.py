@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
-from tsworkers.db import dashboard, streams, workgraphs
+from tsworkers.db import dashboard, log, streams, workgraphs
 from tsworkers.db.session import Record, Session
 from tsworkers.model import machines
 from tsworkers.model.dashboard import (
@@ -152,7 +152,7 @@ def failures(db: Session, reference: str, step: str) -> list[Cause]:
 
 
 def events(db: Session, reference: str, before: int | None, limit: int) -> list[LogEntry]:
-    rows = dashboard.newest_events(db, find_workgraph(db, reference).key, before, limit)
+    rows = log.newest(db, find_workgraph(db, reference).key, before, limit)
     return [LogEntry.model_validate(row._asdict()) for row in rows]
 
 

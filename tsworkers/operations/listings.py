@@ -60,6 +60,7 @@ def parcel_detail(work: Work, parcel_id: int) -> ParcelDetail:
     member, parcel = find_parcel(work.db, parcel_id)
     rows = inputs.by_id(work.db, parcel.input_ids[: limits.PAGE_ROWS])
     ran, directory = _job_of(work.db, member, parcel)
+    done = directory and parcel.status == ParcelStatus.DONE
     stored = directory and not (member.workgraph.simulated or member.definition.transfer)
     return ParcelDetail(
         **dict(_described(member, parcel)),
@@ -68,9 +69,7 @@ def parcel_detail(work: Work, parcel_id: int) -> ParcelDetail:
             for id_ in parcel.input_ids
             if id_ in rows
         ],
-        outputs=catalogue.under(work.db, directory)
-        if directory and parcel.status == ParcelStatus.DONE
-        else [],
+        outputs=catalogue.under(work.db, directory) if done else [],
         kept=[path.removeprefix(f"{SANDBOX}/") for path in ran.kept or ()],
         url=work.runtime.storage[ran.storage].url(directory) if stored else None,
     )

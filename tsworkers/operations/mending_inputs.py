@@ -86,14 +86,14 @@ def _apply(
         return Changed(
             message=f"{count} {status} inputs of {member.reference} would be {done}.", count=count
         )
-    count, after = 0, 0
-    while page := inputs.select(work.db, member.id, selection, after, work.settings.batch_size):
+    count = 0
+    for page in inputs.selected(work.db, member.id, selection, work.settings.batch_size):
         with commanding(work, member.workgraph.key) as (batch, _):
             member = batch.member(member.id)
             require(member.workgraph, "inputs")
             moved = move(batch, member, status, [row.id for row in page])
             batch.log(f"{moved} {status} inputs {done}", member.id)
-        count, after = count + moved, page[-1].id
+        count += moved
     return Changed(
         message=f"{count} {status} inputs of {member.reference} were {done}.", count=count
     )

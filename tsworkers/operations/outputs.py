@@ -51,7 +51,5 @@ def output_files(
 def _name(file: Record, source: int | None) -> str:
     if file.name:
         return numbered(file.name, str(source)) if source else str(file.name)
-    return numbered(
-        PurePosixPath(file.lfn).name,
-        f"{source}-{file.number:06d}" if source else f"{file.number:06d}",
-    )
+    number = f"{source}-{file.number:06d}" if source else f"{file.number:06d}"
+    return numbered(PurePosixPath(file.lfn).name, number)

@@ -8,12 +8,12 @@ from tsworkers.db import catalogue
 from tsworkers.engine.work import Work
 from tsworkers.model.errors import BadRequest, Refused
 from tsworkers.model.identity import Json, input_hash
+from tsworkers.model.paging import pages
 from tsworkers.model.reports import Changed
 from tsworkers.model.requests import NewFiles
-from tsworkers.plugins.feeders.listing import read_list_at
-from tsworkers.plugins.packers.grouping import pages
 from tsworkers.storage import lfn_in_place
 from tsworkers.storage.element import Element, Entry
+from tsworkers.storage.lists import read_list_at
 
 # In a table, the LFN of the file that this one was made from.
 PARENT_COLUMN = "parent"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tsworkers.db import inputs, wakeups, workgraphs
 from tsworkers.db.session import Record, Session
 from tsworkers.engine.act import ready_to_act
-from tsworkers.engine.view import moves_by_itself
+from tsworkers.engine.activity import moves_by_itself
 from tsworkers.model.entities import Delays, Member, Workgraph
 from tsworkers.model.machines import PHASES
 from tsworkers.model.reports import RoleError
@@ -41,17 +41,16 @@ class Situation:
 
     def errors(self, member: Member | None) -> list[RoleError]:
         """A member's failing tasks, or with None the workgraph's own."""
+        subject = member.id if member else self.workgraph.key
+        own = [
+            w for w in self.wakeups if (w.subject, w.role == Role.STEER) == (subject, not member)
+        ]
         return [
             RoleError(
                 role=w.role, message=w.error or "its process keeps dying", failures=w.attempts
             )
-            for w in self.wakeups
-            if (
-                w.role == Role.STEER
-                if member is None
-                else w.role != Role.STEER and w.subject == member.id
-            )
-            and (w.error or w.attempts >= SUSPECT_ATTEMPTS)
+            for w in own
+            if w.error or w.attempts >= SUSPECT_ATTEMPTS
         ]
 
     @property

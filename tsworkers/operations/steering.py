@@ -15,7 +15,14 @@ from tsworkers.model.identity import Json
 from tsworkers.model.reports import Changed
 from tsworkers.model.requests import FeederChange
 from tsworkers.model.requests import WorkgraphCommand as Command
-from tsworkers.model.statuses import Pauser, Role, Stopper, WorkgraphStatus
+from tsworkers.model.statuses import (
+    DATA_BACKEND,
+    SIMULATED_BACKEND,
+    Pauser,
+    Role,
+    Stopper,
+    WorkgraphStatus,
+)
 from tsworkers.operations.legality import require, require_of_member
 from tsworkers.operations.references import commanding, find_workgraph, pick_feeder, pick_member
 
@@ -136,6 +143,6 @@ def set_requirements(work: Work, reference: str, step: str, changes: Json) -> Ch
 
 def check_backend(work: Work, name: str | None) -> None:
     """One step of a real workgraph can run neither as a transfer nor in simulation."""
-    known = work.runtime.backends.keys() - {"data", "simulated"}
+    known = work.runtime.backends.keys() - {DATA_BACKEND, SIMULATED_BACKEND}
     if name is not None and name not in known:
         raise BadRequest(f"A step cannot have the backend '{name}'. {suggest(name, known)}")

@@ -13,9 +13,9 @@ from tsworkers.model.errors import BadDocument, BadRequest, Problem, Refused, su
 from tsworkers.model.jobs import Simulation
 from tsworkers.model.reports import Submitted
 from tsworkers.model.requests import Submission
-from tsworkers.model.statuses import Role, WorkgraphStatus
+from tsworkers.model.statuses import DATA_BACKEND, SIMULATED_BACKEND, Role, WorkgraphStatus
 from tsworkers.operations import borrowing
-from tsworkers.operations.creation import DATA_BACKEND, create
+from tsworkers.operations.creation import create
 from tsworkers.operations.steering import check_backend
 
 # cwltool keeps its schemas in module-level caches.
@@ -33,7 +33,7 @@ def submit(work: Work, request: Submission) -> Submitted:
     backend = request.backend or work.settings.backend
     if backend not in (known := work.runtime.backends.keys() - {DATA_BACKEND}):
         raise BadRequest(f"There is no backend '{backend}'. {suggest(backend, known)}")
-    if backend != "simulated" and request.simulation != Simulation():
+    if backend != SIMULATED_BACKEND and request.simulation != Simulation():
         raise BadRequest("A duration or a rate can be set only with `--backend simulated`.")
     compiled, problems = _compile(work, request, backend)
     compiled.fingerprint["the backend"] = f"{backend} {request.simulation.model_dump_json()}"

@@ -16,12 +16,29 @@ CELERY = "celery"
 _PREFIX = "tsw_"
 
 
-def issue(db: Session, request: TokenRequest, author: str) -> IssuedToken:
-    if request.name in (CORE, CELERY):
-        raise BadRequest(f"In the log, '{request.name}' is the system itself. Choose another name.")
-    secret = _PREFIX + secrets.token_urlsafe(32)
-    token = tokens.insert(db, _digest(secret), request, author)
-    return IssuedToken(**token.model_dump(), secret=secret)
+class Keeper:
+    """What an admin can ask, under the names that the client has for it."""
+
+    def __init__(self, db: Session, author: str) -> None:
+        self._db = db
+        self._author = author
+
+    def create_token(self, request: TokenRequest) -> IssuedToken:
+        if request.name in (CORE, CELERY):
+            raise BadRequest(
+                f"In the log, '{request.name}' is the system itself. Choose another name."
+            )
+        secret = _PREFIX + secrets.token_urlsafe(32)
+        token = tokens.insert(self._db, _digest(secret), request, self._author)
+        return IssuedToken(**token.model_dump(), secret=secret)
+
+    def tokens(self, after: int = 0, limit: int | None = None) -> list[Token]:
+        return tokens.page(self._db, after, limit)
+
+    def revoke_token(self, token_id: int) -> Changed:
+        for token in tokens.revoke(self._db, token_id):
+            return Changed(message=f"Token {token.id} of {token.name} is revoked.")
+        raise NotFound(f"There is no token {token_id}. `tsworkers token list` lists them.")
 
 
 def authenticate(db: Session, secret: str) -> Caller:
@@ -30,16 +47,6 @@ def authenticate(db: Session, secret: str) -> Caller:
     raise Unauthenticated(
         "The token is unknown, expired or revoked. An admin makes one with `tsworkers token create`."
     )
-
-
-def listed(db: Session, after: int, limit: int) -> list[Token]:
-    return tokens.page(db, after, limit)
-
-
-def revoke(db: Session, token_id: int) -> Changed:
-    for token in tokens.revoke(db, token_id):
-        return Changed(message=f"Token {token.id} of {token.name} is revoked.")
-    raise NotFound(f"There is no token {token_id}. `tsworkers token list` lists them.")
 
 
 def _digest(secret: str) -> str:

@@ -6,7 +6,7 @@ from tsworkers.engine.work import Work
 from tsworkers.model.errors import NotFound, Refused
 from tsworkers.model.jobs import Rerun
 from tsworkers.model.reports import JobReport
-from tsworkers.model.statuses import CANCELLED_STATUSES, ParcelStatus
+from tsworkers.model.statuses import ParcelStatus
 from tsworkers.operations.listings import parcel_detail
 from tsworkers.operations.mending_parcels import find_parcel
 from tsworkers.operations.references import find_workgraph
@@ -27,7 +27,7 @@ def status(work: Work, reference: str) -> JobReport:
     workgraph = member.workgraph
     if parcel:
         state: str = parcel.status
-    elif workgraph.stopping or workgraph.status in CANCELLED_STATUSES:
+    elif workgraph.stopping:
         state = ParcelStatus.CANCELLED
     else:
         state = ParcelStatus.UNASSIGNED if member.runs else workgraph.status

@@ -10,6 +10,7 @@ from tsworkers.model.entities import Member
 from tsworkers.model.machines import PHASES
 from tsworkers.model.reports import Cause, Hold, Why
 from tsworkers.model.statuses import (
+    DATA_BACKEND,
     JOBS_QUEUE,
     PARCELS_IN_FLIGHT,
     ROLE_QUEUES,
@@ -26,7 +27,7 @@ from tsworkers.operations.references import find_workgraph
 from tsworkers.operations.situation import Situation
 
 CAUSES_SHOWN = 10
-_QUEUE_OF = {"workers": JOBS_QUEUE, "data": TRANSFERS_QUEUE}
+_QUEUE_OF = {"workers": JOBS_QUEUE, DATA_BACKEND: TRANSFERS_QUEUE}
 _INCOMPLETE = " in incomplete groups; once upstream has ended, a flush accepts them as they are"
 _PAUSED = {
     Pauser.APPROVAL: "is held until the workgraph is approved",
@@ -119,11 +120,9 @@ def _actions(db: Session, situation: Situation) -> Iterator[Hold]:
                     _command("actions", verb, owner, action.name) for verb in ("rerun", "force")
                 ],
             )
-    phase = PHASES.get(workgraph.status)
+    running = PHASES[workgraph.status].actions if workgraph.status in PHASES else workgraph.status
     for action in rows:
-        if action.result == ActionResult.PENDING and action.list == (
-            phase.actions if phase else workgraph.status
-        ):
+        if action.result == ActionResult.PENDING and action.list == running:
             yield Hold(
                 kind="pending", member=action.member, message=f"{action.name}: {action.message}"
             )

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from tsworkers.model.errors import Unavailable
 from tsworkers.model.identity import file_key
+from tsworkers.model.jobs import WORKGRAPHS_DIRECTORY
 from tsworkers.model.limits import MIB
 from tsworkers.storage.element import Corrupt, Element, Entry
 
@@ -132,10 +133,9 @@ class Disk(Element):
 
     def _prune(self, directory: Path) -> None:
         """Remove a workgraph's directories once they are empty."""
+        workgraphs = self.local_path(WORKGRAPHS_DIRECTORY)
         with suppress(OSError):
-            while (parts := directory.relative_to(self._root).parts)[1:] and parts[
-                0
-            ] == "workgraphs":
+            while workgraphs in directory.parents:
                 directory.rmdir()
                 directory = directory.parent
 

@@ -70,10 +70,9 @@ class Remote(Element):
     def write(self, path: str, blocks: Iterable[bytes]) -> None:
         fs, full = self._locate(path)
         self.check_reachable()
+        store = self._upload if self._scheme in _OBJECT_STORES else self._write_and_rename
         with self._reporting():
-            (self._upload if self._scheme in _OBJECT_STORES else self._write_and_rename)(
-                fs, full, blocks
-            )
+            store(fs, full, blocks)
 
     def remove(self, path: str) -> None:
         fs, full = self._locate(path)
@@ -161,7 +160,6 @@ def _unless_missing() -> Iterator[None]:
 
 def _entry(path: str, info: dict[str, Any]) -> Entry:
     modified = info.get("LastModified", info.get("mtime", 0))
-    nanoseconds = (
-        int((modified.timestamp() if isinstance(modified, datetime) else modified) * 1000) * 10**6
-    )
+    seconds = modified.timestamp() if isinstance(modified, datetime) else modified
+    nanoseconds = int(seconds * 1000) * 10**6
     return Entry(path, info["size"], nanoseconds, nanoseconds)

@@ -1,30 +1,25 @@
 """For nodes with no shared disk: the files that a scheduler carries to a job, and back."""
 
 import glob
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
 from tsworkers.job.shipment import Manifest, Shipment
-from tsworkers.model.jobs import Ending, Job, Outcome
+from tsworkers.model.jobs import Ending, Job, Outcome, Replicas
+from tsworkers.model.values import objects_in
 from tsworkers.storage import Storage
 
-Replicas = Sequence[Sequence[str]]
 INCOMPLETE = Outcome(ending=Ending.LOST, reason="its files did not all come back from the node")
 
 
 def files_of(job: Job) -> Iterator[Replicas]:
     """Where each file or directory that a job reads is to be found."""
     yield from (input_.replicas for input_ in chain(job.inputs, *job.partners.values()))
-    pending: list[object] = [job.constants]
-    for value in pending:
-        if isinstance(value, dict):
-            if value.get("class") in ("File", "Directory", "URL"):
-                yield value.get("replicas", [])
-            pending += value.values()
-        elif isinstance(value, list):
-            pending += value
+    for value in objects_in(job.constants):
+        if value.get("class") in ("File", "Directory", "URL"):
+            yield value.get("replicas", [])
 
 
 class Sender:

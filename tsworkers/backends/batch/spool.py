@@ -13,7 +13,7 @@ from tsworkers.backends.batch import carriage
 from tsworkers.backends.batch.scheduler import Scheduler
 from tsworkers.db.session import Record
 from tsworkers.home import Home
-from tsworkers.job.results import tail
+from tsworkers.job.logs import tail
 from tsworkers.job.shipment import MANIFEST, SCRIPT, Manifest, Shipment
 from tsworkers.model import limits
 from tsworkers.model.definition import Process

@@ -48,5 +48,5 @@ def clean_database_entries(*, action_state: Json, housekeeping: Housekeeping) ->
 
 
 def _delivered(member: Member) -> set[str]:
-    sources = {s for sources in member.workgraph.definition.outputs.values() for s in sources}
+    sources = member.workgraph.definition.delivered
     return {name for name in member.definition.outputs if f"{member.name}/{name}" in sources}

@@ -7,10 +7,9 @@ from pydantic import Field, NonNegativeInt, model_validator
 
 from tsworkers.model.hints import Strict
 from tsworkers.model.identity import Json
+from tsworkers.model.paging import PAGE
 from tsworkers.model.proposals import FeederProposal, NoMoreInputs, SetFeederState
 from tsworkers.ports import WorkgraphView
-
-BOOKMARK_EVERY = 1000
 
 
 class EdgeArgs(Strict):
@@ -47,7 +46,7 @@ def edge(
                 break
             yield entry
             bookmarks[source] = number
-            if number % BOOKMARK_EVERY == 0:
+            if number % PAGE == 0:
                 yield SetFeederState(dict(bookmarks))
     yield SetFeederState(bookmarks)
     if ended or replay_to is not None:

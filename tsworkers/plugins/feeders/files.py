@@ -6,22 +6,26 @@ import posixpath
 import re
 import time
 from collections.abc import Iterator
-from typing import Self
+from typing import NamedTuple, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, ValidationInfo, model_validator
 
 from tsworkers.model.errors import BadRequest
 from tsworkers.model.hints import Strict
 from tsworkers.model.identity import Json, storable
+from tsworkers.model.paging import PAGE
 from tsworkers.model.proposals import FeederProposal, Input, NoMoreInputs, Replica, SetFeederState
-from tsworkers.plugins.feeders.listing import read_list_at
 from tsworkers.settings import HOST
 from tsworkers.storage import Storage, lfn_in_place
 from tsworkers.storage.element import Entry
+from tsworkers.storage.lists import read_list_at
 
-BOOKMARK_EVERY = 1000
-# A file, its descriptor, and the two as the text by which they are ordered.
-Found = tuple[Entry, Json, str]
+
+class Found(NamedTuple):
+    entry: Entry
+    descriptor: Json
+    # The two as text, by which files are ordered.
+    order: str
 
 
 class FilesArgs(Strict):
@@ -56,7 +60,7 @@ class FilesArgs(Strict):
         if ".." in (pattern := self.glob[len(fixed) :]).split("/"):
             raise BadRequest(f"the glob '{self.glob}' may not have '..' after a wildcard.")
         return [
-            (entry, {}, entry.path)
+            Found(entry, {}, entry.path)
             for entry in storage[self.storage].glob(_path(self.directory, fixed), pattern)
         ]
 
@@ -66,7 +70,7 @@ class FilesArgs(Strict):
             storage[self.storage], path, self.file_column, skip_missing=self.watch
         ):
             order = f"{entry.path} {json.dumps(values, sort_keys=True)}"
-            found[order] = (entry, values, order)
+            found[order] = Found(entry, values, order)
         return [found[order] for order in sorted(found)]
 
     def survey(self, storage: Storage) -> str:
@@ -101,28 +105,19 @@ def files(
     watch = feeder_args.watch
     settled = time.time_ns() - int(feeder_args.settle_seconds * 1e9)
     found = feeder_args.find(storage)
-    if replay_to is not None:
-        found = [
-            f
-            for f in found
-            if (
-                f[0].changed_ns <= replay_to.get("settled", 0)
-                if watch
-                else f[2] <= replay_to.get("last", "")
-            )
-        ]
-    elif watch:
-        found = [f for f in found if f[0].changed_ns <= settled]
+    if watch:
+        until = settled if replay_to is None else replay_to.get("settled", 0)
+        found = [file for file in found if file.entry.changed_ns <= until]
+    elif replay_to is not None:
+        found = [file for file in found if file.order <= replay_to.get("last", "")]
     sampled = scouting and (len(found) >= feeder_args.scouting_files or not watch)
-    found = [
-        f
-        for f in found[: feeder_args.scouting_files if scouting else None]
-        if f[2] > feeder_state.get("last", "")
-    ]
+    if scouting:
+        del found[feeder_args.scouting_files :]
+    found = [file for file in found if file.order > feeder_state.get("last", "")]
     for count, (entry, descriptor, order) in enumerate(found, 1):
         replica = Replica(feeder_args.storage, entry.path, entry.modified_ns)
         yield Input(lfn_in_place(feeder_args.storage, entry.path), descriptor, entry.size, replica)
-        if count % BOOKMARK_EVERY == 0 or (count == len(found) and not watch):
+        if count % PAGE == 0 or (count == len(found) and not watch):
             yield SetFeederState(feeder_state | {"last": order})
     if watch and replay_to is None:
         # A new file may sort anywhere, so each pass starts over. Only a whole one vouches for a time.

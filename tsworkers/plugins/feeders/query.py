@@ -1,19 +1,17 @@
-"""Feeders that read the catalogue."""
+"""The feeder that picks files from the catalogue by their metadata."""
 
 import hashlib
 from collections.abc import Iterator
-from itertools import islice
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 
 from tsworkers.model.entities import Workgraph
-from tsworkers.model.hints import Strict
 from tsworkers.model.identity import Json, file_key
+from tsworkers.model.paging import PAGE
 from tsworkers.model.proposals import FeederProposal, Input, NoMoreInputs, SetFeederState
 from tsworkers.model.queries import Bound, CatalogueFile, Conditions
-from tsworkers.ports import Catalogue, WorkgraphView
+from tsworkers.ports import Catalogue
 
-BOOKMARK_EVERY = 1000
 SCOUTING_FILES = 10
 
 
@@ -32,12 +30,19 @@ class QueryArgs(BaseModel):
 
     @property
     def conditions(self) -> Conditions:
-        runs = (
-            {}
-            if (self.start_run, self.end_run) == (None, None)
-            else {"run": (self.start_run, self.end_run)}
+        ranges = dict(self.ranges)
+        if (self.start_run, self.end_run) != (None, None):
+            ranges["run"] = (self.start_run, self.end_run)
+        return Conditions.equal_to(self.model_extra or {}, ranges)
+
+    def question(self, *, scouting: bool) -> str:
+        """A bookmark has passed over what did not match, so it holds only for the same question."""
+        asked = (
+            self.model_dump_json(exclude={"watch"})
+            if scouting
+            else self.conditions.model_dump_json()
         )
-        return Conditions.equal_to(self.model_extra or {}, {**self.ranges, **runs})
+        return hashlib.sha256(asked.encode()).hexdigest()[:16]
 
     def in_sample(self, file: CatalogueFile, position: int) -> bool:
         otherwise = 0 if self.scouting_fraction or self.scouting_runs else SCOUTING_FILES
@@ -56,29 +61,21 @@ def query(
     catalogue: Catalogue,
 ) -> Iterator[FeederProposal]:
     """The catalogue's files that have this metadata."""
-    # A bookmark has passed over what did not match, so it holds only for the question that made it.
-    asked = (
-        feeder_args.model_dump_json(exclude={"watch"})
-        if scouting
-        else feeder_args.conditions.model_dump_json()
-    )
-    question = hashlib.sha256(asked.encode()).hexdigest()[:16]
-    state = feeder_state if feeder_state.get("question") == question else {}
+    question = feeder_args.question(scouting=scouting)
     if replay_to is not None and replay_to.get("question") != question:
         yield NoMoreInputs()
         return
-    seen, state = (
-        state.get("seen", 0),
-        {"question": question, "at": state.get("at"), "seen": state.get("seen", 0)},
-    )
+    state: Json = {"question": question, "at": None, "seen": 0}
+    if feeder_state.get("question") == question:
+        state = feeder_state
+    seen = state["seen"]
     for count, found in enumerate(catalogue.search(feeder_args.conditions, state["at"]), 1):
-        if replay_to is not None and not (
-            replay_to["at"] and (state["at"] or []) < replay_to["at"] and seen < replay_to["seen"]
-        ):
+        if replay_to is not None and _reached(replay_to, state["at"], seen):
             break
         if not isinstance(found, CatalogueFile):
             state = {"question": question, "at": found, "seen": seen}
-            if count % BOOKMARK_EVERY < 2:
+            # Files and bookmarks alternate, so one of the two counts is a bookmark's.
+            if count % PAGE < 2:
                 yield SetFeederState(state)
         elif found.metadata.get("workgraph") != workgraph.id:
             if not scouting or feeder_args.in_sample(found, seen):
@@ -89,45 +86,5 @@ def query(
         yield NoMoreInputs()
 
 
-class AncestorsArgs(Strict):
-    of: str = Field(description="Another fed input of the workgraph.")
-    file_type: str | None = Field(None, description="Default: the files that they first came from.")
-
-
-def ancestors(
-    *,
-    feeder_args: AncestorsArgs,
-    feeder_state: Json,
-    replay_to: Json | None,
-    view: WorkgraphView,
-    catalogue: Catalogue,
-) -> Iterator[FeederProposal]:
-    """The ancestors of another input's files."""
-    source = view.stream_of_input(feeder_args.of)
-    ended = view.stream_ended(source)
-    entries = view.stream(source, after=feeder_state.get("number", 0))
-    if replay_to is not None:
-        entries = islice(
-            entries, max(replay_to.get("number", 0) - feeder_state.get("number", 0), 0)
-        )
-    while page := list(islice(entries, BOOKMARK_EVERY)):
-        for found in ancestors_of_type(
-            catalogue, [entry.lfn for _, entry in page], feeder_args.file_type
-        ).values():
-            yield from found
-        yield SetFeederState({"number": page[-1][0]})
-    if ended or replay_to is not None:
-        yield NoMoreInputs()
-
-
-def ancestors_of_type(
-    catalogue: Catalogue, lfns: list[str | None], file_type: str | None
-) -> dict[str, list[Input]]:
-    return {
-        lfn: [
-            Input(file.lfn, file.descriptor, file.size)
-            for file in found
-            if file.lfn != lfn and file_type in (None, file.metadata.get("file_type"))
-        ]
-        for lfn, found in catalogue.ancestors(lfns, roots_only=file_type is None).items()
-    }
+def _reached(bookmark: Json, at: list[object] | None, seen: int) -> bool:
+    return bool(not bookmark["at"] or (at or []) >= bookmark["at"] or seen >= bookmark["seen"])

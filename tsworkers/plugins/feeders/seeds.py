@@ -8,6 +8,7 @@ from pydantic import Field
 from tsworkers.model.entities import Member, Overview
 from tsworkers.model.hints import Strict
 from tsworkers.model.identity import Json
+from tsworkers.model.paging import PAGE
 from tsworkers.model.proposals import FeederProposal, Flush, Input, NoMoreInputs, SetFeederState
 from tsworkers.model.statuses import LIVE_INPUTS, LIVE_PARCELS, InputStatus
 
@@ -15,7 +16,6 @@ from tsworkers.model.statuses import LIVE_INPUTS, LIVE_PARCELS, InputStatus
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 Positive = Annotated[int, Field(gt=0, lt=2**53)]
 
-BOOKMARK_EVERY = 1000
 SCOUTING_SEEDS = 10
 SEEDS_PER_BATCH = 10_000
 
@@ -34,8 +34,8 @@ def integer_feeder(
         end = min(end, feeder_args.scouting_count)
     if replay_to is not None:
         end = replay_to.get("next_seed", 0)
-    for first in range(feeder_state.get("next_seed", 0), end, BOOKMARK_EVERY):
-        seeds = range(first, min(first + BOOKMARK_EVERY, end))
+    for first in range(feeder_state.get("next_seed", 0), end, PAGE):
+        seeds = range(first, min(first + PAGE, end))
         yield from (Input(descriptor={"Seed": seed}) for seed in seeds)
         yield SetFeederState({"next_seed": seeds.stop})
     yield NoMoreInputs()
@@ -93,5 +93,5 @@ def _issue(first: int, end: int, history: list[list[int]]) -> Iterator[FeederPro
     for seed in range(first, end):
         events = next(each for since, each in reversed(history) if since <= seed)
         yield Input(descriptor={"Seed": seed, "events": events})
-        if (seed + 1) % BOOKMARK_EVERY == 0 or seed + 1 == end:
+        if (seed + 1) % PAGE == 0 or seed + 1 == end:
             yield SetFeederState({"next_seed": seed + 1, "events": history})

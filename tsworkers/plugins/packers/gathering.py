@@ -53,11 +53,8 @@ def by_key(
     if not (ended and gathered):
         return
     # At the end, a flush is an operator's word that a group will do as it is.
-    short = (
-        set()
-        if flush
-        else {_key(packer_args.keys, descriptor) for descriptor in view.set_aside(member)}
-    )
+    missing = () if flush else view.set_aside(member)
+    short = {_key(packer_args.keys, descriptor) for descriptor in missing}
     for key, ids in gathered.items():
         if flush or (expected[key] is None and short.isdisjoint((key, None))):
             yield from _whole(ids)
@@ -73,9 +70,8 @@ def all_inputs(
     view: WorkgraphView,
 ) -> Iterator[PackerProposal]:
     """One parcel of everything, once upstream has finally ended."""
-    if not (feeder_active or member.workgraph.scouting) and (
-        flush or next(view.set_aside(member), None) is None
-    ):
+    ended = not (feeder_active or member.workgraph.scouting)
+    if ended and (flush or next(view.set_aside(member), None) is None):
         yield from _whole([input_.id for input_ in inputs])
 
 
@@ -88,8 +84,6 @@ def _whole(ids: list[int]) -> Iterator[PackerProposal]:
 
 
 def _key(keys: list[str], descriptor: Json) -> str | None:
-    return (
-        json.dumps([descriptor[key] for key in keys], sort_keys=True)
-        if descriptor.keys() >= set(keys)
-        else None
-    )
+    if any(key not in descriptor for key in keys):
+        return None
+    return json.dumps([descriptor[key] for key in keys], sort_keys=True)

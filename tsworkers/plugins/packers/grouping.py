@@ -2,18 +2,14 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import Field
 
 from tsworkers.model import limits
 from tsworkers.model.proposals import PooledInput
 
-T = TypeVar("T")
 FileCount = Annotated[int, Field(gt=0, le=limits.PARCEL_INPUTS)]
-# Inputs per bulk look-up.
-PAGE = 1000
 
 
 @dataclass
@@ -46,9 +42,3 @@ def groups(
             yield filling.pop(which).ids
     if remainder:
         yield from (group.ids for group in filling.values())
-
-
-def pages(items: Iterable[T]) -> Iterator[list[T]]:
-    stream = iter(items)
-    while page := list(islice(stream, PAGE)):
-        yield page

@@ -2,8 +2,9 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 
+from tsworkers.model.paging import pages
 from tsworkers.model.proposals import Parcel, PooledInput
-from tsworkers.plugins.packers.grouping import groups, pages
+from tsworkers.plugins.packers.grouping import groups
 from tsworkers.plugins.packers.sizes import BySizeArgs, FixedSizeArgs
 from tsworkers.ports import Catalogue
 

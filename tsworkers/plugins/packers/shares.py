@@ -29,15 +29,12 @@ def by_share(
     *, packer_args: ByShareArgs, inputs: Iterable[PooledInput], flush: bool, feeder_active: bool
 ) -> Iterator[Parcel]:
     """Send inputs to destinations in proportion to their weights. A retry keeps its destination."""
-    names, bounds = (
-        list(packer_args.destinations),
-        list(accumulate(packer_args.destinations.values())),
-    )
+    names = list(packer_args.destinations)
+    bounds = list(accumulate(packer_args.destinations.values()))
 
     def destination(input_id: int) -> str:
-        return names[
-            bisect(bounds, input_id * _GOLDEN % 2**64 / 2**64 * bounds[-1], hi=len(names) - 1)
-        ]
+        fraction = input_id * _GOLDEN % 2**64 / 2**64
+        return names[bisect(bounds, fraction * bounds[-1], hi=len(names) - 1)]
 
     found = groups(
         inputs,
