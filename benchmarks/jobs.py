@@ -59,6 +59,8 @@ def main() -> None:
                 lambda out: peer(*cwltool, "--outdir", out, "scattered.cwl", "texts.json"),
             )
             ours("up")
+            # As on a cluster that has been at work, every process has loaded its code.
+            ours("run", EXAMPLES / "shout" / "shout.cwl", "--new")
             measure("running", shout, "merged")
             ours("down")
         if shutil.which("snakemake"):

@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.documents import TEXTS, group, integers, plugin, retries, step, write_texts
 from tests.support.waiting import eventually
+from tsworkers.backends.node import Node, bury_dead_slots
+from tsworkers.db import worker_jobs
 from tsworkers.model import limits
 
 ONCE = retries(max_errors=1)
@@ -281,28 +283,69 @@ def test_a_running_job_is_really_killed_with_all_that_it_started(world, command,
     assert (world.status(w), world.delivered(w, "a")) == (end, [])
 
 
+def claimed(world, worker, cores=4, seconds=0):
+    """The transformations of the jobs that each slot of a worker takes, until one finds none."""
+    groups = []
+    with world.runtime.database.session() as db:
+        while jobs := worker_jobs.claim(
+            db, worker_jobs.Claimant("jobs", worker, f"1-{len(groups)}", cores, 10**6), 60, seconds
+        ):
+            groups.append([json.loads(job)["transformation_id"] for job in jobs])
+    return groups
+
+
 def test_slots_cores_and_priority_decide_what_a_worker_claims(world):
-    from tsworkers.db import worker_jobs  # noqa: PLC0415
-
-    def claims(worker, cores):
-        with world.runtime.database.session() as db:
-            return [
-                json.loads(job)["transformation_id"]
-                for job in iter(
-                    lambda: worker_jobs.claim(db, "jobs", worker, "1-1", cores, 10**6, 60), None
-                )
-            ]
-
     world.start(integers(3), step("a"), backend="workers", slots=1, name="capped")
-    world.start(
-        integers(3), step("a", requirements_template={"cores": 3}), backend="workers", name="wide"
-    )
-    world.start(
-        integers(1),
-        step("a", requirements_template={"priority": 1}),
-        backend="workers",
-        name="urgent",
-    )
+    wide, urgent = (step("a", requirements_template=r) for r in ({"cores": 3}, {"priority": 1}))
+    world.start(integers(3), wide, backend="workers", name="wide")
+    world.start(integers(1), urgent, backend="workers", name="urgent")
     world.settle("feed", "pack", "dispatch")
-    assert claims("first", cores=4) == [3, 1]
-    assert claims("second", cores=4) == [2]
+    assert claimed(world, "first") == [[3], [1]]
+    assert claimed(world, "second") == [[2]]
+
+
+def known_to_be_quick(world, script, count, **options):
+    """A workgraph whose first two jobs have taken 10 ms each, with the rest queued."""
+    w = world.start(integers(count), step("a", script), backend="workers", **options)
+    world.settle("feed", "pack", "dispatch")
+    world.run_jobs()
+    world.settle("complete")
+    world.sql("""UPDATE parcels SET usage = '{"wall_seconds": 0.01}' WHERE status = 'Done'""")
+    world.settle("dispatch")
+    return w
+
+
+def test_quick_jobs_are_claimed_in_groups_and_a_newcomer_does_not_wait_for_a_backlog(world):
+    known_to_be_quick(world, None, 100, slots=2)
+    world.start(integers(1), step("a"), backend="workers", name="newcomer")
+    world.settle("feed", "pack", "dispatch")
+    assert claimed(world, "w", seconds=0.055) == [[1] * 5, [2], [1] * 5]
+
+
+def test_a_slow_job_holds_up_none_that_were_claimed_with_it(world):
+    go = world.directory / "go"
+    script = f'while [ "$1" = 4 -a ! -e {go} ]; do sleep 0.05; done; echo "$1" > out.txt'
+    w = known_to_be_quick(world, script, 8)
+    slot = threading.Thread(target=world.run_jobs)
+    slot.start()
+    states = "SELECT state FROM worker_jobs ORDER BY parcel_id"
+    try:
+        expected = 2 * ["ended"] + ["running"] + 3 * ["queued"]
+        eventually(lambda: [state for (state,) in world.sql(states)] == expected)
+    finally:
+        go.touch()
+        slot.join()
+    world.settle()
+    assert world.delivered(w, "a") == list("01234567")
+
+
+def test_jobs_that_were_lost_together_are_retried_apart(world):
+    known_to_be_quick(world, None, 5)
+    assert claimed(world, "doomed", seconds=1) == [[1, 1, 1]]
+    with world.runtime.database.session() as db:
+        bury_dead_slots(db, world.settings, Node("doomed", 1))
+    world.report_ended(1)
+    world.settle("complete")
+    world.pass_time()
+    world.settle("pack", "dispatch")
+    assert claimed(world, "next", seconds=1) == [[1], [1], [1]]

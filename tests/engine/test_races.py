@@ -284,7 +284,7 @@ def test_a_lease_is_renewable_until_reaped_and_a_reaped_job_no_longer_counts(wor
     world.start(integers(1), step("a"), backend="workers")
     world.settle("feed", "pack", "dispatch")
     with world.runtime.database.session() as db:
-        worker_jobs.claim(db, "jobs", "w", "1-1", 1, 1000, lease=0)
+        worker_jobs.claim(db, worker_jobs.Claimant("jobs", "w", "1-1", 1, 1000), lease=0)
         ((token,),) = world.sql("SELECT token FROM worker_jobs")
         assert worker_jobs.reap(db, 600, LOST) == []
         assert worker_jobs.renew_if_running(db, token, lease=0)
@@ -294,7 +294,7 @@ def test_a_lease_is_renewable_until_reaped_and_a_reaped_job_no_longer_counts(wor
         assert worker_jobs.reap(db, 600, LOST) == [], "a suspicion from before an outage is void"
         assert worker_jobs.reap(db, 0, LOST) == [1]
         assert not worker_jobs.renew_if_running(db, token, lease=60)
-        assert not worker_jobs.end_if_running(db, token, Outcome(ending=Ending.SUCCEEDED))
+        assert not worker_jobs.end_if_running(db, {token: Outcome(ending=Ending.SUCCEEDED)})
 
 
 def test_commands_and_roles_in_real_parallel_never_deadlock(world, monkeypatch):

@@ -49,7 +49,7 @@ def bury_dead_slots(db: Session, settings: Settings, node: Node) -> set[int]:
     """End at once the jobs of this worker's dead processes. Returns their transformations."""
     bereaved = set()
     for job in worker_jobs.running_on(db, node.name):
-        if not _alive(job.slot) and worker_jobs.end_if_running(db, job.token, LOST):
+        if not _alive(job.slot) and worker_jobs.end_if_running(db, {job.token: LOST}):
             bereaved.add(job.transformation_id)
     for directory in node.scratch(settings).glob("*-*"):
         if not _alive(directory.name):

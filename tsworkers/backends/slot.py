@@ -2,15 +2,17 @@
 
 import os
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from threading import Event, Lock, Thread
+from typing import TypeVar
 
 from tsworkers.backends.mover import Mover
+from tsworkers.backends.news import News
 from tsworkers.backends.node import Node, slot_name
 from tsworkers.db import worker_jobs, workgraphs
-from tsworkers.db.session import Database, DatabaseUnavailable
+from tsworkers.db.session import Database, DatabaseUnavailable, Session
 from tsworkers.job.runner import Runner
 from tsworkers.model.definition import Process
 from tsworkers.model.errors import Unavailable
@@ -19,21 +21,19 @@ from tsworkers.model.statuses import TRANSFERS_QUEUE
 from tsworkers.settings import Settings
 from tsworkers.storage import Storage
 
-# Quick jobs are reported in groups this far apart: completing each alone costs more than the job.
-REPORT_SECONDS = 0.4
+# Quick jobs are claimed and recorded in groups that should take this long.
+GROUP_SECONDS = 0.1
+# A group that takes this long is broken up, so that one slow job holds up no other.
+OVERDUE_SECONDS = 0.3
 # Also how soon a running job hears that it was cancelled.
 RENEW_SECONDS = 1
 
 
-@dataclass
-class _Running:
-    token: str
-    stop: Event
-    renewed: float
+T = TypeVar("T")
 
 
 class Slot:
-    """Claims and runs jobs in turn. A thread renews the lease and reports what has ended."""
+    """Claims and runs jobs in turn. A thread renews the lease, and breaks up a slow group."""
 
     def __init__(
         self,
@@ -43,27 +43,24 @@ class Slot:
         queue: str,
         report: Callable[[int], None],
     ) -> None:
-        self._database = database
-        self._report = report
-        self._lease = settings.workers.lease_seconds
-        self._name = slot_name(os.getpid()) or ""
-        self._claim = (queue, node.name, self._name, node.cores, node.memory_mb, self._lease)
+        name = slot_name(os.getpid()) or ""
         storage, scratch = Storage(settings), node.scratch(settings)
-        self._runner = (
-            Mover(database, storage)
-            if queue == TRANSFERS_QUEUE
-            else Runner(
-                storage,
-                scratch / self._name,
-                settings.workers.path,
-                self._fetch,
-                scratch / "constants",
-            )
-        )
-        self._running: _Running | None = None
-        self._unreported: set[int] = set()
-        self._reported_at = 0.0
-        self._reporting = Lock()
+        self._database = database
+        self._lease = settings.workers.lease_seconds
+        self._claimant = worker_jobs.Claimant(queue, node.name, name, node.cores, node.memory_mb)
+        self._runner: Mover | Runner
+        if queue == TRANSFERS_QUEUE:
+            self._runner = Mover(database, storage)
+        else:
+            path, cache = settings.workers.path, scratch / "constants"
+            self._runner = Runner(storage, scratch / name, path, self._fetch, cache)
+        # Guards all below, which both threads use.
+        self._lock = Lock()
+        self._news = News(report)
+        self._claimed_at = self._renewed_at = 0.0
+        self._unstarted: deque[Job] = deque()
+        self._running: tuple[Job, Event] | None = None
+        self._unrecorded: list[tuple[Job, Outcome]] = []
 
     def work(self, seconds: float) -> tuple[int, bool]:
         """Run jobs for about this long. Returns how many, and whether more may be waiting."""
@@ -72,64 +69,83 @@ class Slot:
         tender = Thread(target=self._tend, args=(done,), daemon=True)
         tender.start()
         try:
-            while job := self._claim_next():
-                self._run(job)
-                ran += 1
+            while jobs := self._claim():
+                ran += self._run_group(jobs)
                 if time.monotonic() > until:
                     return ran, True
             return ran, False
         finally:
             done.set()
             tender.join()
-            self._report_ended()
-
-    def _claim_next(self) -> Job | None:
-        with self._database.session() as db:
-            claimed = worker_jobs.claim(db, *self._claim)
-        return Job.model_validate_json(claimed) if claimed else None
-
-    def _run(self, job: Job) -> None:
-        self._running = _Running(job.token, Event(), time.monotonic())
-        try:
-            outcome = self._runner.run(job, self._running.stop)
-            counts = self._record(job, outcome)
-        finally:
             self._running = None
-        if not counts:
-            with suppress(Unavailable):
-                self._runner.discard(job)
-        with self._reporting:
-            self._unreported.add(job.transformation_id)
-        if time.monotonic() - self._reported_at > REPORT_SECONDS:
-            self._report_ended()
+            self._settle()
+            self._news.tell(everything=True)
 
-    def _record(self, job: Job, outcome: Outcome) -> bool:
-        """Store the outcome, waiting out any outage. False if it is sure not to count."""
+    def _claim(self) -> list[Job]:
+        with self._database.session() as db:
+            claimed = worker_jobs.claim(db, self._claimant, self._lease, GROUP_SECONDS)
+        return list(map(Job.model_validate_json, claimed))
+
+    def _run_group(self, jobs: list[Job]) -> int:
+        ran = 0
+        with self._lock:
+            self._unstarted = deque(jobs)
+            self._claimed_at = self._renewed_at = time.monotonic()
+            self._news.tell(everything=False)
+        while True:
+            with self._lock:
+                if not self._unstarted:
+                    self._running = None
+                    self._settle()
+                    return ran
+                job, stop = self._running = self._unstarted.popleft(), Event()
+            outcome = self._run(job, stop)
+            with self._lock:
+                self._unrecorded.append((job, outcome))
+            ran += 1
+
+    def _run(self, job: Job, stop: Event) -> Outcome:
+        return self._runner.run(job, stop)
+
+    def _tend(self, done: Event) -> None:
+        while not done.wait(OVERDUE_SECONDS / 2):
+            with self._lock:
+                if self._running and time.monotonic() - self._claimed_at > OVERDUE_SECONDS:
+                    self._settle()
+                    self._news.tell(everything=True)
+                    self._renew(*self._running)
+
+    def _renew(self, job: Job, stop: Event) -> None:
+        if time.monotonic() - self._renewed_at > min(RENEW_SECONDS, self._lease / 3):
+            self._renewed_at = time.monotonic()
+            with suppress(DatabaseUnavailable), self._database.session() as db:
+                if not worker_jobs.renew_if_running(db, job.token, self._lease):
+                    stop.set()
+
+    def _settle(self) -> None:
+        """Give back the jobs that have not started, and record those that have ended."""
+        if tokens := [job.token for job in self._unstarted]:
+            self._insist(lambda db: worker_jobs.give_back(db, self._claimant, tokens))
+            self._unstarted.clear()
+        ended, self._unrecorded = self._unrecorded, []
+        if ended:
+            outcomes = {job.token: outcome for job, outcome in ended}
+            counted, tries = self._insist(lambda db: worker_jobs.end_if_running(db, outcomes))
+            self._news.add(job.transformation_id for job, _ in ended)
+            for job, _ in ended:
+                # An earlier try may have committed unseen, and then a miss proves nothing.
+                if job.token not in counted and tries == 1:
+                    with suppress(Unavailable):
+                        self._runner.discard(job)
+
+    def _insist(self, write: Callable[[Session], T]) -> tuple[T, int]:
+        """Wait out any outage. Returns the result, and how many tries it took."""
         tries = 0
         while True:
             with suppress(DatabaseUnavailable), self._database.session() as db:
                 tries += 1
-                # An earlier try may have committed unseen, and then a miss proves nothing.
-                return worker_jobs.end_if_running(db, job.token, outcome) or tries > 1
+                return write(db), tries
             time.sleep(RENEW_SECONDS)
-
-    def _tend(self, done: Event) -> None:
-        while not done.wait(REPORT_SECONDS / 2):
-            if time.monotonic() - self._reported_at > REPORT_SECONDS:
-                self._report_ended()
-            running = self._running
-            if running and time.monotonic() - running.renewed > min(RENEW_SECONDS, self._lease / 3):
-                running.renewed = time.monotonic()
-                with suppress(DatabaseUnavailable), self._database.session() as db:
-                    if not worker_jobs.renew_if_running(db, running.token, self._lease):
-                        running.stop.set()
-
-    def _report_ended(self) -> None:
-        with self._reporting:
-            ended, self._unreported = self._unreported, set()
-        for transformation_id in ended:
-            self._reported_at = time.monotonic()
-            self._report(transformation_id)
 
     def _fetch(self, digest: str) -> Process:
         with self._database.session() as db:

@@ -1,7 +1,6 @@
 """The `workers` backend: jobs run on the Celery workers of the `jobs` queue."""
 
 from collections.abc import Collection, Sequence
-from datetime import timedelta
 
 from tsworkers.backends.in_database import CANCELLED, InDatabase, as_ended
 from tsworkers.db import parcels, worker_jobs, workers
@@ -26,11 +25,11 @@ class Workers(InDatabase):
 
     def submit(self, jobs: Sequence[Job]) -> None:
         member, workgraph, capacity = self._member, self._member.workgraph, self.capacity()
-        # Each job queues for the moment that its turn would come if it had the slots to itself.
+        seconds = parcels.recent_wall_seconds(self._db, member.id)
+        # Each job queues for the turn that it would have if its member had the slots to itself.
         # A newcomer's jobs then take turns with another member's backlog, instead of following it.
-        pace = timedelta(seconds=parcels.recent_wall_seconds(self._db, member.id) or 0) / capacity
+        now = worker_jobs.present_turn(self._db, self.queue, member.requirements.priority)
         backlog = max(member.parcels.count(ParcelStatus.ASSIGNED) - capacity, 0)
-        first = self._db.now() + backlog * pace
         rows = [
             {
                 "token": job.token,
@@ -42,13 +41,15 @@ class Workers(InDatabase):
                 "priority": job.requirements.priority,
                 "cores": job.requirements.cores or DEFAULT_CORES,
                 "memory_mb": job.requirements.memory_mb or DEFAULT_MEMORY_MB,
-                "queued_at": first + position * pace,
+                "turn": now + position * (seconds or 0),
+                # If a job takes its slot down, those claimed with it are lost too, but only once.
+                "seconds": None if job.was_lost else seconds,
                 "job": job,
             }
-            for position, job in enumerate(jobs)
+            for position, job in enumerate(jobs, backlog)
         ]
         worker_jobs.enqueue(self._db, rows)
-        self._waker.wake_slots(self.queue, min(len(jobs), capacity))
+        _wake_idle_slots(self._db, self._waker, self.queue, capacity)
 
     def cancel(self, tokens: Collection[str]) -> None:
         worker_jobs.cancel(self._db, tokens, CANCELLED)
@@ -64,5 +65,9 @@ def tend(db: Session, waker: Waker, lease_seconds: float) -> list[int]:
     """The jobs sweep: wake idle slots, and reap lost jobs. Returns those jobs' transformations."""
     for queue, slots in workers.slots_by_queue(db).items():
         if queue in SLOT_QUEUES:
-            waker.wake_slots(queue, worker_jobs.count_queued(db, queue, slots))
+            _wake_idle_slots(db, waker, queue, slots)
     return worker_jobs.reap(db, lease_seconds, LOST)
+
+
+def _wake_idle_slots(db: Session, waker: Waker, queue: str, slots: int) -> None:
+    waker.wake_slots(queue, worker_jobs.count_startable(db, queue, slots))

@@ -1,6 +1,7 @@
 """Connections to PostgreSQL."""
 
 import re
+import select
 from collections import namedtuple
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -10,7 +11,14 @@ from typing import Any, Protocol
 
 from pydantic_core import from_json, to_json
 from sqlalchemy import URL, Connection, CursorResult, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, DataError, DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import (
+    ArgumentError,
+    DataError,
+    DBAPIError,
+    InterfaceError,
+    InvalidatePoolError,
+    OperationalError,
+)
 
 from tsworkers.model.errors import BadRequest, Unavailable
 from tsworkers.settings import Settings
@@ -146,6 +154,15 @@ class Session:
             yield
 
 
+def _discard_if_closed(connection: Any, *_: object) -> None:
+    """An idle connection has nothing to read unless it was closed. A ping would cost a round trip."""
+    poll = select.poll()
+    poll.register(connection, select.POLLIN)
+    if poll.poll(0):
+        # The others in the pool are no younger.
+        raise InvalidatePoolError
+
+
 class Database:
     def __init__(self, settings: Settings) -> None:
         url = parse_url(settings.database_url.get_secret_value(), "database_url")
@@ -153,7 +170,6 @@ class Database:
             url.set(drivername="postgresql+psycopg2"),
             # Transactions are explicit, so that a lone read costs one round trip.
             isolation_level="AUTOCOMMIT",
-            pool_pre_ping=True,
             pool_use_lifo=True,
             max_overflow=40,
             hide_parameters=True,
@@ -177,6 +193,8 @@ class Database:
             with connection.cursor() as cursor:
                 cursor.execute(";".join(f"SET {name} = {value}" for name, value in options.items()))
             connection.commit()
+
+        event.listen(self.engine, "checkout", _discard_if_closed)
 
     @contextmanager
     def session(self) -> Iterator[Session]:

@@ -1,7 +1,9 @@
 """The `workers` backend's own table, from which job slots claim under a lease."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
+from tsworkers.db.job_tables import AMONG_TOKENS
 from tsworkers.db.locks import CLAIM
 from tsworkers.db.session import NO_FSYNC, Record, Session, as_json
 from tsworkers.db.workers import ALIVE
@@ -10,6 +12,12 @@ from tsworkers.model.jobs import Outcome
 
 _LEASE = "lease_until = now() + make_interval(secs => %(lease)s), suspected_at = NULL"
 _END = "state = 'ended', job = NULL, outcome = %(outcome)s"
+# Taken by whatever moves several jobs at once, so that no two can deadlock.
+_ALONE = f"SELECT pg_advisory_xact_lock({CLAIM}, 0);"
+_QUEUED = "state = 'queued' AND queue = %(queue)s"
+_IN_TURN = "ORDER BY priority DESC, turn, parcel_id"
+# Claiming more at once would save nothing that can be measured.
+_MOST_CLAIMED = 50
 
 
 def enqueue(db: Session, rows: Sequence[Json]) -> None:
@@ -27,8 +35,7 @@ def enqueue(db: Session, rows: Sequence[Json]) -> None:
 def cancel(db: Session, tokens: Collection[str], outcome: Outcome) -> None:
     """End the jobs that are still queued, and ask the slots of the others to kill them."""
     db.execute(
-        f"""
-        SELECT pg_advisory_xact_lock({CLAIM}, 0);
+        f"""{_ALONE}
         UPDATE worker_jobs SET {_END} WHERE token = ANY(%(tokens)s) AND state = 'queued';
         UPDATE worker_jobs SET cancelled = true
         WHERE token = ANY(%(tokens)s) AND state = 'running' AND NOT cancelled
@@ -51,15 +58,26 @@ def ended(db: Session, member_id: int, after: int, limit: int) -> Sequence[Recor
     )
 
 
-def count_queued(db: Session, queue: str, slots: int) -> int:
+def present_turn(db: Session, queue: str, priority: int) -> float:
+    """The turn of the job that is next among those of one priority."""
+    turn: float = db.value(
+        f"SELECT coalesce(min(turn), 0) FROM worker_jobs WHERE {_QUEUED} AND priority = %(priority)s",
+        queue=queue,
+        priority=priority,
+    )
+    return turn
+
+
+def count_startable(db: Session, queue: str, slots: int) -> int:
     """How many queued jobs there are idle slots for."""
     count: int = db.value(
-        """
+        f"""
         SELECT count(*) FROM (
-            SELECT FROM worker_jobs WHERE state = 'queued' AND queue = %(queue)s
-            ORDER BY priority DESC, queued_at
+            SELECT FROM worker_jobs WHERE {_QUEUED} {_IN_TURN}
             LIMIT greatest(0, %(slots)s - (
-                SELECT count(*) FROM worker_jobs WHERE state = 'running' AND queue = %(queue)s))
+                SELECT count(DISTINCT (worker, slot)) FROM worker_jobs
+                WHERE state = 'running' AND queue = %(queue)s
+                  AND worker IN (SELECT name FROM workers WHERE {ALIVE})))
         ) waiting
         """,
         queue=queue,
@@ -68,55 +86,84 @@ def count_queued(db: Session, queue: str, slots: int) -> int:
     return count
 
 
-def claim(
-    db: Session, queue: str, worker: str, slot: str, cores: int, memory_mb: int, lease: float
-) -> str | None:
+class Claimant(NamedTuple):
+    """A slot, with the room that its whole worker has."""
+
+    queue: str
+    worker: str
+    slot: str
+    cores: int
+    memory_mb: int
+
+
+_CLAIM = f"""
+    WITH running AS MATERIALIZED (
+        SELECT worker, workgraph_key, min(slots) AS slots, cores, memory_mb
+        FROM worker_jobs WHERE state = 'running' AND queue = %(queue)s
+        GROUP BY worker, slot, workgraph_key, cores, memory_mb
+    ), first AS (
+        SELECT token, workgraph_key, priority, cores, memory_mb, seconds FROM worker_jobs j
+        WHERE {_QUEUED}
+          AND workgraph_key <> ALL(ARRAY(
+              SELECT workgraph_key FROM running GROUP BY 1 HAVING count(*) >= min(slots)))
+          AND (cores <= %(cores)s AND memory_mb <= %(memory_mb)s OR NOT EXISTS (
+              SELECT FROM workers w WHERE {ALIVE} AND %(queue)s = ANY(queues)
+                  AND w.cores >= j.cores AND w.memory_mb >= j.memory_mb))
+        {_IN_TURN} LIMIT 1
+    ), fitting AS MATERIALIZED (
+        SELECT first.* FROM first, (
+            SELECT count(*), sum(cores) AS cores, sum(memory_mb) AS memory_mb
+            FROM running WHERE worker = %(worker)s) used
+        WHERE count = 0 OR used.cores + first.cores <= %(cores)s
+                       AND used.memory_mb + first.memory_mb <= %(memory_mb)s
+    ), alike AS (
+        SELECT next.token, sum(next.seconds) OVER (ORDER BY turn, parcel_id) AS total
+        FROM fitting f, LATERAL (
+            SELECT * FROM worker_jobs
+            WHERE {_QUEUED} AND priority = f.priority AND f.seconds < %(seconds)s
+            ORDER BY turn, parcel_id LIMIT {_MOST_CLAIMED}) next
+        WHERE (next.workgraph_key, next.cores, next.memory_mb) = (f.workgraph_key, f.cores, f.memory_mb)
+          AND next.seconds IS NOT NULL
+    ), claimed AS (
+        UPDATE worker_jobs SET state = 'running', worker = %(worker)s, slot = %(slot)s, {_LEASE}
+        WHERE token = ANY(ARRAY(
+            SELECT token FROM fitting UNION SELECT token FROM alike WHERE total <= %(seconds)s))
+        RETURNING job::text, priority, turn, parcel_id
+    )
+    SELECT job FROM claimed {_IN_TURN}"""
+
+
+def claim(db: Session, claimant: Claimant, lease: float, seconds: float = 0) -> list[str]:
     """Take the first job that its workgraph has a slot for, if this worker has room for it now.
 
+    With it come the next ones that need the same room, as far as all should end within `seconds`.
     A job that does not fit yet is waited for, so small ones cannot starve it. One too large for
     every worker runs alone on any. The lock makes the two counts exact.
     """
-    take_one = db.prepared(
-        f"""
-        WITH running AS MATERIALIZED (
-            SELECT worker, workgraph_key, slots, cores, memory_mb
-            FROM worker_jobs WHERE state = 'running' AND queue = %(queue)s
-        ), first AS (
-            SELECT token, cores, memory_mb FROM worker_jobs j
-            WHERE state = 'queued' AND queue = %(queue)s
-              AND workgraph_key <> ALL(ARRAY(
-                  SELECT workgraph_key FROM running GROUP BY 1 HAVING count(*) >= min(slots)))
-              AND (cores <= %(cores)s AND memory_mb <= %(memory)s OR NOT EXISTS (
-                  SELECT FROM workers w WHERE {ALIVE} AND %(queue)s = ANY(queues)
-                      AND w.cores >= j.cores AND w.memory_mb >= j.memory_mb))
-            ORDER BY priority DESC, queued_at, parcel_id LIMIT 1 FOR UPDATE SKIP LOCKED
-        )
-        UPDATE worker_jobs SET state = 'running', worker = %(worker)s, slot = %(slot)s, {_LEASE}
-        WHERE token = (
-            SELECT token FROM first, (
-                SELECT count(*), sum(cores) AS cores, sum(memory_mb) AS memory_mb
-                FROM running WHERE worker = %(worker)s) used
-            WHERE count = 0 OR used.cores + first.cores <= %(cores)s
-                           AND used.memory_mb + first.memory_mb <= %(memory)s)
-        RETURNING job::text
-        """
-    )
     # The table is tiny one minute and large the next, so the plan must not depend on its size.
-    job: str | None = db.value(
-        f"""
+    return db.column(
+        f"""{_ALONE}
         SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
         SET LOCAL plan_cache_mode = force_generic_plan;
-        SELECT pg_advisory_xact_lock({CLAIM}, 0);
-        {take_one}
+        {db.prepared(_CLAIM)}
         """,
-        queue=queue,
-        worker=worker,
-        slot=slot,
-        cores=cores,
-        memory=memory_mb,
         lease=lease,
+        seconds=seconds,
+        **claimant._asdict(),
     )
-    return job
+
+
+def give_back(db: Session, claimant: Claimant, tokens: Collection[str]) -> None:
+    """Queue again, in their old places, jobs that a slot claimed and has not started."""
+    db.execute(
+        f"""{_ALONE}
+        UPDATE worker_jobs SET state = 'queued', worker = NULL, slot = NULL
+        WHERE {AMONG_TOKENS} AND (state, worker, slot) = ('running', %(worker)s, %(slot)s)
+        """,
+        tokens=as_json(list(tokens)),
+        worker=claimant.worker,
+        slot=claimant.slot,
+    )
 
 
 def renew_if_running(db: Session, token: str, lease: float) -> bool:
@@ -133,16 +180,17 @@ def renew_if_running(db: Session, token: str, lease: float) -> bool:
     )
 
 
-def end_if_running(db: Session, token: str, outcome: Outcome) -> bool:
-    """Record an outcome. One lost in a database crash leaves a job that is reaped and run again."""
-    ended = db.execute(
-        f"""{NO_FSYNC}
-        UPDATE worker_jobs SET {_END} WHERE token = %(token)s AND (state = 'running') IS TRUE
+def end_if_running(db: Session, outcomes: Mapping[str, Outcome]) -> list[str]:
+    """Record outcomes, by token. One lost in a database crash leaves a job that is run again."""
+    return db.column(
+        f"""{NO_FSYNC} {_ALONE}
+        UPDATE worker_jobs SET state = 'ended', job = NULL, outcome = given.outcome::json
+        FROM unnest(%(tokens)s, %(outcomes)s) given (tag, outcome)
+        WHERE token = tag AND (state = 'running') IS TRUE RETURNING token
         """,
-        token=token,
-        outcome=as_json(outcome),
+        tokens=list(outcomes),
+        outcomes=list(map(as_json, outcomes.values())),
     )
-    return ended.rowcount == 1
 
 
 def running_on(db: Session, worker: str) -> Sequence[Record]:

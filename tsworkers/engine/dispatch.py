@@ -14,8 +14,8 @@ from tsworkers.ports import Backend
 
 # A backend is kept this far ahead of its slots: enough that none idles between two dispatches,
 # little enough that a pause soon shows and that workgraphs take turns.
-LOOKAHEAD_SECONDS = 1.5
-MOST_QUEUED_PER_SLOT = 300
+LOOKAHEAD_SECONDS = 2
+MOST_QUEUED_PER_SLOT = 600
 
 
 def dispatch(work: Work, member_id: int) -> Again:

@@ -64,6 +64,7 @@ def jobs_for(
                 directory=job_directory(directory, parcel.id, tag),
                 transfer=transfer,
                 keep_all=member.workgraph.definition.user_job,
+                was_lost=any(row.lost_count for row in own),
             )
         )
     return jobs

@@ -48,6 +48,8 @@ class Job(BaseModel):
     transfer: Transfer | None = None
     # A user job keeps, with its sandbox, the outputs that are not files.
     keep_all: bool = False
+    # Whether an earlier job of one of its inputs was lost.
+    was_lost: bool = False
 
 
 class Rerun(BaseModel):

@@ -17,6 +17,7 @@ from tsworkers.model.statuses import DATA_BACKEND, SIMULATED_BACKEND, Role, Work
 from tsworkers.operations import borrowing
 from tsworkers.operations.creation import create
 from tsworkers.operations.steering import check_backend
+from tsworkers.plugins import registry
 
 # cwltool keeps its schemas in module-level caches.
 _compiling = Lock()
@@ -27,6 +28,7 @@ _UNBORN = 0
 def warm_up() -> None:
     with _compiling:
         load.warm_up()
+        registry.load_built_ins()
 
 
 def submit(work: Work, request: Submission) -> Submitted:

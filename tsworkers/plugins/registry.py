@@ -96,3 +96,11 @@ def load(kind: Kind, name: str) -> LoadedPlugin:
         optional=frozenset(key for key, p in named.items() if p.default is not p.empty),
         args_model=args_model,
     )
+
+
+def load_built_ins() -> None:
+    """An extension is left until it is needed: it may not survive a fork, or may not load at all."""
+    for kind in KINDS:
+        for name, entry in installed(kind).items():
+            if entry.module.startswith("tsworkers."):
+                load(kind, name)

@@ -5,7 +5,13 @@ from celery import Celery
 from tsworkers.model.statuses import JOBS_QUEUE, SLOT_QUEUES, Role
 from tsworkers.settings import Settings
 
-TRANSPORT_OPTIONS = {"max_retries": 0, "socket_timeout": 10, "socket_connect_timeout": 4}
+TRANSPORT_OPTIONS = {
+    "max_retries": 0,
+    "socket_timeout": 10,
+    "socket_connect_timeout": 4,
+    # Valkey's redelivery costs two round trips a message, and sweeps make up for a lost one.
+    "ack_emulation": False,
+}
 
 
 def create_celery(settings: Settings) -> Celery:

@@ -1,6 +1,7 @@
 """A slot in a Celery worker: it names the parcel in the log, and takes no job while stopping."""
 
 import logging
+from threading import Event
 
 from tsworkers.backends.slot import Slot
 from tsworkers.model.jobs import Job, Outcome
@@ -10,15 +11,13 @@ logger = logging.getLogger(__name__)
 
 
 class WorkerSlot(Slot):
-    def _claim_next(self) -> Job | None:
-        return None if shutdown.stopping.value else super()._claim_next()
+    def _claim(self) -> list[Job]:
+        return [] if shutdown.stopping.value else super()._claim()
 
-    def _run(self, job: Job) -> None:
+    def _run(self, job: Job, stop: Event) -> Outcome:
         logs.about(transformation_id=job.transformation_id, parcel_id=job.parcel_id)
         logger.info("job started")
-        super()._run(job)
-        logs.about()
-
-    def _record(self, job: Job, outcome: Outcome) -> bool:
+        outcome = super()._run(job, stop)
         logger.info("job %s", ": ".join(filter(None, [outcome.ending, outcome.reason])))
-        return super()._record(job, outcome)
+        logs.about()
+        return outcome

@@ -15,6 +15,7 @@ from tsworkers.db import migrations, workers
 from tsworkers.engine.recover import restart
 from tsworkers.model.errors import Refused, Unavailable
 from tsworkers.model.statuses import JOBS_QUEUE, SLOT_QUEUES
+from tsworkers.plugins import registry
 from tsworkers.tasks import logs, shutdown
 from tsworkers.tasks.app import app, runtime, settings, waker
 from tsworkers.tasks.heartbeat import Heartbeat
@@ -36,6 +37,8 @@ def run_worker(
         from tsworkers.cwl.load import warm_up  # noqa: PLC0415
 
         warm_up()
+    if not set(queues) <= set(SLOT_QUEUES):
+        registry.load_built_ins()
     migrations.prepare(runtime.database, upgrading=settings.local)
     runtime.database.close()
     name = name or "-".join(queues)

@@ -30,6 +30,10 @@ Table(
     required("cores", Integer),
     required("memory_mb", Integer),
     required("queued_at", Time, "now()"),
+    # Its place in the queue: the seconds of slot time that its member would have had by then.
+    required("turn", sa.Float),
+    # How long it should take. Null if that is unknown, or if it must be claimed alone.
+    Column("seconds", sa.Float),
     required("state", Text, "'queued'"),
     Column("worker", Text),
     Column("slot", Text),
@@ -42,7 +46,7 @@ Table(
         "worker_jobs_queued",
         "queue",
         sa.column("priority").desc(),
-        "queued_at",
+        "turn",
         "parcel_id",
         postgresql_where=sa.text("state = 'queued'"),
     ),

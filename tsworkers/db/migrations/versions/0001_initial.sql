@@ -54,6 +54,8 @@ CREATE TABLE worker_jobs (
     cores INTEGER NOT NULL,
     memory_mb INTEGER NOT NULL,
     queued_at TIMESTAMP WITH TIME ZONE DEFAULT now() NOT NULL,
+    turn FLOAT NOT NULL,
+    seconds FLOAT,
     state TEXT DEFAULT 'queued' NOT NULL,
     worker TEXT,
     slot TEXT,
@@ -414,7 +416,7 @@ CREATE INDEX simulated_jobs_by_parcel ON simulated_jobs (transformation_id, parc
 
 CREATE INDEX worker_jobs_ended ON worker_jobs (transformation_id, parcel_id) WHERE state = 'ended';
 
-CREATE INDEX worker_jobs_queued ON worker_jobs (queue, priority DESC, queued_at, parcel_id) WHERE state = 'queued';
+CREATE INDEX worker_jobs_queued ON worker_jobs (queue, priority DESC, turn, parcel_id) WHERE state = 'queued';
 
 CREATE INDEX worker_jobs_running ON worker_jobs (worker) WHERE state = 'running';
 
