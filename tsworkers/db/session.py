@@ -185,6 +185,9 @@ class Database:
             "default_transaction_isolation": "'read committed'",
             # Compiling costs more than any of our batches takes to run.
             "jit": "off",
+            # Statistics lag behind a new transformation. Expecting few rows, the planner would fetch
+            # and sort a whole pool for each page, and never mark dead index entries as such.
+            "enable_bitmapscan": "off",
             **{f"tcp_{name}": value for name, value in _KEEPALIVES.items()},
         }
 

@@ -143,8 +143,7 @@ def claim(db: Session, claimant: Claimant, lease: float, seconds: float = 0) -> 
     # The table is tiny one minute and large the next, so the plan must not depend on its size.
     return db.column(
         f"""{_ALONE}
-        SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
-        SET LOCAL plan_cache_mode = force_generic_plan;
+        SET LOCAL enable_seqscan = off; SET LOCAL plan_cache_mode = force_generic_plan;
         {db.prepared(_CLAIM)}
         """,
         lease=lease,

@@ -33,15 +33,15 @@ def add_inputs(batch: Batch, member: Member, new: InputStatus, rows: Sequence[Va
     if not rows:
         return set()
     machines.INPUT.check(None, new)
-    if member.waiters or member.external or member.definition.derived or "mask" in rows[0]:
-        rows = [{**row, "file_key": _key_if_looked_up(member, row)} for row in rows]
+    # Waiting members look inputs up by file, and so does a workgraph about to delete its own.
+    from_outside = member.external or member.definition.derived or "mask" in rows[0]
+    if member.waiters or (from_outside and any(map(_is_an_output, rows))):
+        rows = [{**row, "file_key": key_of(row["lfn"], row["descriptor"])} for row in rows]
     return set(moves.insert_rows(batch.db, "inputs", member.id, new, rows))
 
 
-def _key_if_looked_up(member: Member, row: Values) -> int | None:
-    """Waiting members look inputs up by file, and so does a workgraph about to delete its own."""
-    made_here = (row["lfn"] or "").startswith(WORKGRAPHS_DIRECTORY)
-    return key_of(row["lfn"], row["descriptor"]) if member.waiters or made_here else None
+def _is_an_output(row: Values) -> bool:
+    return bool(row["lfn"] and row["lfn"].startswith(WORKGRAPHS_DIRECTORY))
 
 
 def add_parcels(batch: Batch, member: Member, new: ParcelStatus, rows: Sequence[Values]) -> None:

@@ -1,38 +1,36 @@
 """What makes two inputs the same input, and what text the database can hold."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
 import rfc8785
 import xxhash
+from pydantic_core import to_json
 
 from tsworkers.model import limits
 
 Json = dict[str, Any]
-_SORTED = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":")).encode
-
-
-def _plain(value: object) -> bool:
-    """For these, as for most descriptors, RFC 8785 is sorted JSON, which costs a fifth as much."""
-    return type(value) is str or (type(value) is int and abs(value) < 2**53)
 
 
 def input_hash(lfn: str | None, descriptor: Mapping[str, Any] | None) -> str:
     """XXH3-128 of an input's canonical form. Raises ValueError for one that cannot be stored."""
     if lfn is not None and not 0 < len(lfn.encode()) <= limits.LFN_BYTES:
         raise ValueError(f"an LFN must have 1 to {limits.LFN_BYTES} bytes: {lfn[:80]!r}")
-    identity = {"Descriptor": dict(descriptor or {}), "LFN": lfn}
-    plain = all(
-        type(key) is str and key.isascii() and _plain(value)
-        for key, value in (descriptor or {}).items()
-    )
-    canonical = _SORTED(identity).encode() if plain else rfc8785.dumps(identity)
+    canonical = _canonical(lfn, descriptor or {})
     if len(canonical) > limits.DESCRIPTOR_BYTES:
         raise ValueError(f"a descriptor may take at most {limits.DESCRIPTOR_BYTES} bytes as JSON")
     if holds_nul(canonical):
         raise ValueError("an LFN or a descriptor may not hold the NUL character")
     return xxhash.xxh3_128_hexdigest(canonical)
+
+
+def _canonical(lfn: str | None, descriptor: Mapping[str, Any]) -> bytes:
+    """RFC 8785. For most descriptors that is sorted JSON, at a tenth of the library's cost."""
+    for key, value in descriptor.items():
+        plain = type(value) is str or (type(value) is int and abs(value) < 2**53)
+        if not (plain and type(key) is str and key.isascii()):
+            return rfc8785.dumps({"Descriptor": dict(descriptor), "LFN": lfn})
+    return to_json({"Descriptor": dict(sorted(descriptor.items())), "LFN": lfn})
 
 
 def storable(text: str, limit: int = limits.REASON_CHARACTERS) -> str:

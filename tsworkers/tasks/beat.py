@@ -3,10 +3,18 @@
 from pathlib import Path
 
 from celery import signals
+from celery.beat import Scheduler
 
 from tsworkers.settings import Settings
 from tsworkers.tasks import logs
 from tsworkers.tasks.configuration import create_celery
+
+
+class PunctualScheduler(Scheduler):
+    """Celery's own wakes 10 ms early for each entry, and spins until it is due."""
+
+    def adjust(self, n: float, drift: float = 0) -> float:
+        return n
 
 
 def run_beat(settings: Settings, heartbeat: Path | None, log_level: str) -> None:

@@ -34,7 +34,7 @@ def create_celery(settings: Settings) -> Celery:
         worker_prefetch_multiplier=1,
         worker_enable_prefetch_count_reduction=False,
         worker_cancel_long_running_tasks_on_connection_loss=False,
-        beat_scheduler="celery.beat:Scheduler",
+        beat_scheduler="tsworkers.tasks.beat:PunctualScheduler",
         beat_schedule={
             f"sweep {name}": {
                 "task": "tsworkers.sweep",
