@@ -2,21 +2,35 @@
 
 import argparse
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import Cluster, cluster, timed
 from tests.support.documents import action, group, integers, plugin, retries, step, workgraph
+from tsworkers.client.transport import Transport
 from tsworkers.model.requests import NewFiles
 
 PARTNER = {"inputs": {"partner": {"type": "File[]", "inputBinding": {}}}}
 PACKERS = {
     "BySize": {"group_size": "1 kB"},
+    "FixedSize": {"group_size": 20},
     "ByRun": {"group_size": 20},
     "ByGroupSizeRun": {"group_size": "1 kB", "keep_storage_together": True},
     "ByKey": {"keys": ["run"]},
     "All": {},
     "ByShare": {"destinations": {"x": 1, "y": 2}, "group_size": 20},
 }
+
+
+def _get(api: Transport, path: str) -> None:
+    with api.stream("GET", f"/v1/{path}") as response:
+        response.read()
+
+
+def archive(ours: Cluster) -> None:
+    w = ours.client.status("graph").id
+    ours.client.steer(w, "archive")
+    ours.until(w, lambda report: report.status == "Archived")
 
 
 def features(ours: Cluster, count: int) -> Iterator[tuple[str, Callable[[], object]]]:
@@ -48,6 +62,22 @@ def features(ours: Cluster, count: int) -> Iterator[tuple[str, Callable[[], obje
     yield "audit", lambda: ours("audit", "graph")
     yield "inputs list", lambda: ours("inputs", "list", "graph/a", "--limit", 0)
     yield "parcels list", lambda: ours("parcels", "list", "graph/a", "--limit", 0)
+    yield "outputs list", lambda: list(ours.client.outputs("graph", "join"))
+    yield "lineage", lambda: ours.client.lineage(str(folder / "0"))
+    api = Transport(f"unix:{ours.home.api_socket}")
+    pages = ("", "/why", "/picture", "/events", "/log", "/actions", "/steps/a/failures")
+    for path in ("board", "metrics", *(f"workgraphs/graph{page}" for page in pages)):
+        yield f"GET {path}", partial(_get, api, path)
+    lookup = step(
+        "lookup",
+        also={"partner": "raw"},
+        tool=PARTNER,
+        driving_input="items",
+        packer=plugin("AncestorLookup", partner_input="partner", group_size=20),
+    )
+    raw = {"raw": {"type": "File[]", "dirac:Feeder": query}}
+    yield "AncestorLookup", run(query, step("a"), lookup, inputs=raw)
+    yield "archiving", lambda: archive(ours)
     staging = [
         {
             "id": "stage",
@@ -65,13 +95,13 @@ def features(ours: Cluster, count: int) -> Iterator[tuple[str, Callable[[], obje
         "scouting",
         run(query, step("a", packer=group(20)), approving=[action("CheckSuccessRate")]),
     )
-    partial = ("--backend", "simulated", "--partial-rate", 0.5, "--failure-rate", 0.2)
+    faulty = ("--backend", "simulated", "--partial-rate", 0.5, "--failure-rate", 0.2)
     yield (
         "splits",
         run(
             integers(count),
             step("a", packer=group(10), hooks=retries(max_errors=99, backoff_seconds=0)),
-            options=partial,
+            options=faulty,
         ),
     )
     yield (
@@ -99,7 +129,7 @@ def main() -> None:
         for name, work in features(ours, 10 * usual):
             large = timed(work)
             print(
-                f"{name}: {small[name]:.2f} s, then {large:.2f} s ({large / small[name]:.1f}x)",
+                f"{name}: {small[name]:.3f} s, then {large:.3f} s ({large / small[name]:.1f}x)",
                 flush=True,
             )
 

@@ -152,7 +152,7 @@ def names_taken(db: Session, stream_id: int, names: Iterable[str]) -> set[str]:
     found = db.column(
         """
         SELECT asked FROM json_array_elements_text(%(names)s) asked,
-        LATERAL (SELECT FROM files WHERE stream_id = %(stream)s AND name = asked LIMIT 1) taken
+        LATERAL (SELECT FROM files WHERE stream_id + 0 = %(stream)s AND name = asked LIMIT 1) taken
         """,
         stream=stream_id,
         names=as_json(list(names)),

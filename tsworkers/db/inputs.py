@@ -11,6 +11,7 @@ from tsworkers.model.requests import Selection
 from tsworkers.model.statuses import InputStatus
 
 _NOT_DELAYED = "(delayed_until > now()) IS NOT TRUE"
+_ASKED = "-transformation_id = -%(member)s AND hash = asked::uuid"
 _DETAILS = """id, status, lfn, lfn_size, events, descriptor, mask, parent_id, parcel_id,
     error_count, lost_count, memory_doublings, time_doublings, failure, delayed_until, reason"""
 
@@ -32,6 +33,11 @@ def pool(db: Session, member_id: int, after: int, limit: int) -> list[PooledInpu
         limit=limit,
     )
     return [PooledInput(*row) for row in rows]
+
+
+def first_ids(db: Session, member_id: int, status: InputStatus, limit: int) -> list[int]:
+    sql = f"SELECT id FROM inputs WHERE {IN_STATUS} {IN_ORDER}"
+    return db.column(sql, member=member_id, status=status, after=0, limit=limit)
 
 
 def retry_groups(
@@ -109,10 +115,10 @@ def a_reason_to_wait(db: Session, member_id: int) -> str | None:
 def left_by(db: Session, member_id: int, hashes: Iterable[str]) -> Sequence[Record]:
     """For each of these that a member has: itself, and each of its leaves that is not Processed."""
     return db.rows(
-        """
+        f"""
         WITH RECURSIVE tree AS (
             SELECT asked AS root, found.* FROM json_array_elements_text(%(hashes)s) asked, LATERAL (
-                SELECT * FROM inputs WHERE transformation_id = %(member)s AND hash = asked::uuid LIMIT 1
+                SELECT * FROM inputs WHERE {_ASKED} LIMIT 1
             ) found
             UNION ALL
             SELECT root, child.* FROM tree, LATERAL (
@@ -156,10 +162,9 @@ def failed(db: Session, member_id: int, limit: int) -> list[Record]:
 
 def existing_hashes(db: Session, member_id: int, hashes: Iterable[str]) -> set[str]:
     found = db.column(
-        """
+        f"""
         SELECT asked FROM json_array_elements_text(%(hashes)s) asked,
-        LATERAL (SELECT FROM inputs
-                 WHERE transformation_id = %(member)s AND hash = asked::uuid LIMIT 1) known
+        LATERAL (SELECT FROM inputs WHERE {_ASKED} LIMIT 1) known
         """,
         member=member_id,
         hashes=as_json(list(hashes)),

@@ -52,7 +52,7 @@ def insert_rows(
         WITH moved AS (
             INSERT INTO {table} AS t (transformation_id, status, {columns})
             SELECT %(id)s, %(new)s, {columns} FROM json_populate_recordset(NULL::{table}, %(rows)s)
-            {"ON CONFLICT (transformation_id, hash) DO NOTHING" if table == "inputs" else ""}
+            {"ON CONFLICT ((-transformation_id), hash) DO NOTHING" if table == "inputs" else ""}
             RETURNING {key} AS key, t.transformation_id, {_WEIGHTS[table]}
         ), journalled AS ({counters.journal(table)})
         SELECT key FROM moved

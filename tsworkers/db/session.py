@@ -188,6 +188,8 @@ class Database:
             # Statistics lag behind a new transformation. Expecting few rows, the planner would fetch
             # and sort a whole pool for each page, and never mark dead index entries as such.
             "enable_bitmapscan": "off",
+            # A batch's rows are neighbours, and were written moments ago.
+            "random_page_cost": 1.1,
             **{f"tcp_{name}": value for name, value in _KEEPALIVES.items()},
         }
 

@@ -11,7 +11,6 @@ from tsworkers.engine.settling import Failed
 from tsworkers.engine.work import AT_ONCE, Again, Batch, Work, despite_errors, soonest
 from tsworkers.model.entities import Member
 from tsworkers.model.jobs import Ending, Outcome
-from tsworkers.model.requests import Selection
 from tsworkers.model.statuses import PARCELS_IN_FLIGHT, WAITING_INPUTS, Failure, ParcelStatus, Role
 
 Results = Sequence[tuple[Record, Outcome]]
@@ -50,14 +49,15 @@ def _cancel_parcels(work: Work, member: Member) -> Again:
 
 
 def _write_off_waiting(work: Work, member: Member) -> Again:
-    written_off, size = 0, work.settings.batch_size
+    # Each batch wakes the followers, and is far lighter than any other.
+    written_off, size = 0, 10 * work.settings.batch_size
     with work.batch(member.workgraph.key) as batch:
         member = batch.member(member.id)
         if not member.workgraph.stopping:
             return None
         for status in filter(member.inputs.count, WAITING_INPUTS):
-            page = inputs.select(batch.db, member.id, Selection(status=status), 0, size)
-            written_off += settling.write_off(batch, member, status, [row.id for row in page])
+            ids = inputs.first_ids(batch.db, member.id, status, size)
+            written_off += settling.write_off(batch, member, status, ids)
     work.tally["wrote off {} inputs"] += written_off
     return AT_ONCE if written_off else None
 

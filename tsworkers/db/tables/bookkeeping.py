@@ -99,8 +99,9 @@ Table(
     required("descriptor", JSON),
     Column("mask", ARRAY(Text)),
     Column("reason", Text),
-    # Feeding an input twice adds it once.
-    sa.UniqueConstraint("transformation_id", "hash"),
+    # Feeding an input twice adds it once. Negated, so that a look-up can use no other index: on
+    # stale statistics the planner would as soon read a whole member for each hash.
+    Index("inputs_by_identity", sa.text("(-transformation_id)"), "hash", unique=True),
     Index("inputs_by_status", "transformation_id", "status", "id"),
     Index("inputs_by_file", "file_key", postgresql_where=sa.text("file_key IS NOT NULL")),
     Index("inputs_by_parent", "parent_id", postgresql_where=sa.text("parent_id IS NOT NULL")),

@@ -146,7 +146,6 @@ CREATE TABLE inputs (
     mask TEXT[],
     reason TEXT,
     PRIMARY KEY (id),
-    UNIQUE (transformation_id, hash),
     CONSTRAINT a_claimed_input_has_a_parcel CHECK (status NOT IN ('Assigned', 'Processed', 'Failed') OR parcel_id IS NOT NULL),
     CONSTRAINT only_the_pool_waits CHECK (status = 'Unassigned' OR (delayed_until IS NULL AND retry_group IS NULL))
 )
@@ -421,4 +420,6 @@ CREATE INDEX worker_jobs_queued ON worker_jobs (queue, priority DESC, turn, parc
 CREATE INDEX worker_jobs_running ON worker_jobs (worker) WHERE state = 'running';
 
 CREATE UNIQUE INDEX files_by_name ON files (name, stream_id) WHERE name IS NOT NULL;
+
+CREATE UNIQUE INDEX inputs_by_identity ON inputs ((-transformation_id), hash);
 
