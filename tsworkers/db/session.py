@@ -208,5 +208,9 @@ class Database:
         with connection:
             yield Session(connection)
 
+    def disown(self) -> None:
+        """After a fork: leave the pooled connections to the parent."""
+        self.engine.dispose(close=False)
+
     def close(self) -> None:
         self.engine.dispose()

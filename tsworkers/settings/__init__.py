@@ -32,13 +32,15 @@ class Sweep(Strict):
 
 
 class Sweeps(Strict):
-    feed: Sweep = Sweep()
+    """Retries, backends' polls and scouts wait for the three quickest."""
+
+    feed: Sweep = Sweep(interval_seconds=3)
     pack: Sweep = Sweep()
-    dispatch: Sweep = Sweep()
+    dispatch: Sweep = Sweep(interval_seconds=3)
     complete: Sweep = Sweep()
-    act: Sweep = Sweep()
+    act: Sweep = Sweep(interval_seconds=3)
     steer: Sweep = Sweep()
-    jobs: Sweep = Sweep()
+    jobs: Sweep = Sweep(interval_seconds=3)
 
 
 class StorageElement(Strict):

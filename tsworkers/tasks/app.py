@@ -103,7 +103,7 @@ def flush(member: str, where: Json | None = None) -> str:
         return steering.flush(Work(runtime, db, CELERY), reference, step, where or {}).message
 
 
-# Seven a second would bury everything else in Flower.
+# Several a second would bury everything else in Flower.
 @app.task(name="tsworkers.sweep", send_events=False, **_ROLE_TASK)
 def sweep(name: str) -> str:
     _note_beat(time.time() // ANNOUNCE_SECONDS)

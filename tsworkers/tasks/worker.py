@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import signal
 import socket
 from collections.abc import Sequence
@@ -40,7 +41,7 @@ def run_worker(
     if not set(queues) <= set(SLOT_QUEUES):
         registry.load_built_ins()
     migrations.prepare(runtime.database, upgrading=settings.local)
-    runtime.database.close()
+    os.register_at_fork(after_in_child=runtime.database.disown)
     name = name or "-".join(queues)
     node = Node(name if "@" in name else f"{name}@{socket.gethostname()}", concurrency)
     pulse = Heartbeat(heartbeat, settings, queues) if heartbeat else None
@@ -87,9 +88,6 @@ def _presence(node: Node, queues: Sequence[str], heartbeat: Heartbeat | None) ->
             except Refused as error:
                 logger.error("%s This worker stops.", error)
                 signal.raise_signal(signal.SIGTERM)
-            finally:
-                # A pool process forked later must inherit no connection.
-                runtime.database.close()
             if heartbeat:
                 heartbeat.beat()
 
