@@ -87,11 +87,13 @@ def main() -> None:
         memory = ours.largest_worker_mb()
         resumed = [time_to_resume(ours, w) for _ in range(3)]
         kinds = []
-        while len(kinds) < options.kills:
+        # Spread over the first step's parcels and the second's, so that each falls amid the work.
+        for mark in sorted(
+            dice.randrange(options.inputs * 7 // 5 // GROUP) for _ in range(options.kills)
+        ):
+            while (left := done(ours, w)) is None or left < mark:
+                time.sleep(dice.uniform(0, 0.1))
             kinds.append(kill_one(ours, dice))
-            time.sleep(dice.uniform(0, 1.2))
-        while (left := done(ours, w)) is None:
-            time.sleep(0.1)
         ended = ours.json("wait", w)
         ours("outputs", w, "--outdir", "out")
         print(ours("audit", w).strip())
