@@ -36,7 +36,7 @@ POINTS = {
         "complete._settle", "failures.handle_failures", "steer._when", "actions.run_list")),
     *(f"{where} {side} {call}" for side in ("before", "after") for where, call in (
         ("dispatch._submit", "submit"), ("recover.recover", "find"), ("complete._settle_ended", "poll"),
-        ("complete._settle_ended", "forget"), ("slot._record", "end_if_running"), ("mover._replicate", "write"),
+        ("complete._settle_ended", "forget"), ("slot._insist", "end_if_running"), ("mover._copy", "write"),
         ("mover._replicate", "record_arrived"), ("mover._remove", "remove"))),
 }  # fmt: skip
 

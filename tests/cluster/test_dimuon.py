@@ -89,7 +89,7 @@ def test_the_spectrum_equals_a_plain_scripts(new_home, tmp_path, setting):
             kill_workers_along_the_way(home, run)
             assert "not a readable ROOT file" in home.finish(run, 3)[1]
             home("inputs", "write-off", "dimuon/select", "--lfn", truncated, "--yes")
-            assert "a flush accepts them" in home(*command, cwd=folder, status=3)[1]
+            assert "A flush goes on without those" in home(*command, cwd=folder, status=3)[1]
             home("flush", "dimuon/plot")
         report, _ = home(*command, cwd=folder)
         home("audit", "dimuon")

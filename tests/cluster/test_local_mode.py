@@ -62,7 +62,7 @@ def test_shout_then_the_same_command_again(new_home, tmp_path):
     next((folder / "out" / "merged").iterdir()).unlink()
     again, said = home(*command, cwd=folder)
     assert (again["id"], lines_in(folder / "out" / "merged")) == (report["id"], lines)
-    assert "Delivered 1 files into out, and 10 were already there" in said
+    assert "Delivered 1 file into out, which already had 10" in said
 
     for path in sorted((folder / "data").iterdir())[3:]:
         path.unlink()

@@ -216,7 +216,7 @@ def test_finalizing_notices_a_damaged_output_and_an_unsettled_input(world):
     world.settle()
     for name, said in (
         ("CheckOutputFiles", "is missing from data"),
-        ("EveryInputSettled", "2 inputs were written off"),
+        ("EveryInputSettled", "2 inputs written off"),
     ):
         (failed,) = (a for a in world.client.actions(w) if a.result == "Failed")
         assert failed.name == name

@@ -89,9 +89,7 @@ def test_a_step_takes_each_file_as_soon_as_its_copy_is_staged(world):
         TEXTS, step("a", after=["replicate"]), simulation=FOR_EVER, slots=2, data_management=staging
     )
     assert (world.member(w, "a").delayed, world.member(w, "a").parcels) == (3, {})
-    assert "3 inputs are waiting for replicate" in [
-        hold.message for hold in world.client.why(w).holds
-    ]
+    assert "3 inputs waiting for replicate" in [hold.message for hold in world.client.why(w).holds]
     world.finish_jobs()
     world.settle()
     assert (world.member(w, "a").delayed, world.counts(w)["a"]) == (

@@ -12,7 +12,7 @@ from tsworkers.backends.mover import Mover
 from tsworkers.backends.news import News
 from tsworkers.backends.node import Node, slot_name
 from tsworkers.db import worker_jobs, workgraphs
-from tsworkers.db.session import Database, DatabaseUnavailable, Session
+from tsworkers.db.session import Database, DatabaseUnavailable
 from tsworkers.job.runner import Runner
 from tsworkers.model.definition import Process
 from tsworkers.model.errors import Unavailable
@@ -125,12 +125,12 @@ class Slot:
     def _settle(self) -> None:
         """Give back the jobs that have not started, and record those that have ended."""
         if tokens := [job.token for job in self._unstarted]:
-            self._insist(lambda db: worker_jobs.give_back(db, self._claimant, tokens))
+            self._insist(worker_jobs.give_back, self._claimant, tokens)
             self._unstarted.clear()
         ended, self._unrecorded = self._unrecorded, []
         if ended:
             outcomes = {job.token: outcome for job, outcome in ended}
-            counted, tries = self._insist(lambda db: worker_jobs.end_if_running(db, outcomes))
+            counted, tries = self._insist(worker_jobs.end_if_running, outcomes)
             self._news.add(job.transformation_id for job, _ in ended)
             for job, _ in ended:
                 # An earlier try may have committed unseen, and then a miss proves nothing.
@@ -138,13 +138,13 @@ class Slot:
                     with suppress(Unavailable):
                         self._runner.discard(job)
 
-    def _insist(self, write: Callable[[Session], T]) -> tuple[T, int]:
+    def _insist(self, write: Callable[..., T], *arguments: object) -> tuple[T, int]:
         """Wait out any outage. Returns the result, and how many tries it took."""
         tries = 0
         while True:
             with suppress(DatabaseUnavailable), self._database.session() as db:
                 tries += 1
-                return write(db), tries
+                return write(db, *arguments), tries
             time.sleep(RENEW_SECONDS)
 
     def _fetch(self, digest: str) -> Process:

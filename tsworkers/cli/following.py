@@ -13,6 +13,7 @@ from tsworkers.model.errors import Unavailable
 from tsworkers.model.jobs import workgraph_directory
 from tsworkers.model.reports import WorkgraphReport
 from tsworkers.model.statuses import SIMULATED_BACKEND, WorkgraphStatus
+from tsworkers.model.wording import plural
 
 
 def follow(
@@ -52,8 +53,8 @@ def hand_over(connection: Connection, report: WorkgraphReport, outdir: Path | No
             f"Another workgraph's results were moved aside, to {path}."
             for path in delivery.set_aside
         ]
-        present = f", and {delivery.present:,} were already there" if delivery.present else ""
-        return [*moved, f"Delivered {delivery.copied:,} files into {outdir}{present}."]
+        present = f", which already had {delivery.present:,}" if delivery.present else ""
+        return [*moved, f"Delivered {plural(delivery.copied, 'file')} into {outdir}{present}."]
     marker = workgraph_directory(report.id) + "/"
     places: Counter[tuple[str, str]] = Counter()
     for output in report.outputs:
@@ -61,7 +62,8 @@ def hand_over(connection: Connection, report: WorkgraphReport, outdir: Path | No
             root, _, rest = unquote(file.url or "").removeprefix("file://").partition(marker)
             places[output, root + marker + rest.partition("/")[0]] += 1
     lines = [
-        f"{output}: {count:,} files under {place}" for (output, place), count in places.items()
+        f"{output}: {plural(count, 'file')} under {place}"
+        for (output, place), count in places.items()
     ]
     hint = f"`tsworkers outputs {report.short_id} --outdir FOLDER` copies them out."
     return [*lines, hint] if lines else ["There are no output files."]

@@ -9,6 +9,7 @@ from tsworkers.cli import arguments as args
 from tsworkers.cli import terminal
 from tsworkers.cli.connection import change, connect, listing
 from tsworkers.model.statuses import ParcelStatus
+from tsworkers.model.wording import plural
 
 if TYPE_CHECKING:
     from tsworkers.client import Client
@@ -94,7 +95,8 @@ def cancel(parcel_id: ParcelId, yes: args.Yes = False) -> None:
     def request(client: "Client") -> "Changed":
         parcel = client.parcel(parcel_id)
         terminal.confirm(
-            f"Cancelling parcel {parcel_id} writes off its {parcel.input_count} inputs.", yes=yes
+            f"Cancelling parcel {parcel_id} writes off its {plural(parcel.input_count, 'input')}.",
+            yes=yes,
         )
         return client.cancel_parcel(parcel_id)
 

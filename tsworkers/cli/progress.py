@@ -53,7 +53,7 @@ def _tallies(report: WorkgraphReport) -> Iterator[tuple[int, int, str]]:
     for member in report.transformations:
         notes = {
             "in flight": member.parcels.get(ParcelStatus.ASSIGNED),
-            "failed parcels": member.parcels.get(ParcelStatus.FAILED),
+            "failed": member.parcels.get(ParcelStatus.FAILED),
             "quarantined": member.inputs.get(InputStatus.PROBLEMATIC),
         }
         note = ", ".join(f"{count:,} {name}" for name, count in notes.items() if count)

@@ -8,6 +8,7 @@ from tsworkers.cli import arguments as args
 from tsworkers.cli import terminal
 from tsworkers.cli.connection import STOPPED, change, connect
 from tsworkers.model.statuses import LIVE_INPUTS, LIVE_PARCELS, ParcelStatus
+from tsworkers.model.wording import plural
 
 if TYPE_CHECKING:
     from tsworkers.client import Client
@@ -36,16 +37,16 @@ def _destructive(command: str, help_: str, effect: str) -> None:
         def request(client: "Client") -> "Changed":
             report = client.status(workgraph, unambiguous=True)
             members = report.transformations
-            totals = {
-                "inputs": sum(m.inputs.get(status, 0) for m in members for status in LIVE_INPUTS),
-                "parcels": sum(
-                    m.parcels.get(status, 0) for m in members for status in LIVE_PARCELS
-                ),
-                "done": sum(m.parcels.get(ParcelStatus.DONE, 0) for m in members),
-            }
+            inputs = sum(m.inputs.get(status, 0) for m in members for status in LIVE_INPUTS)
+            live = sum(m.parcels.get(status, 0) for m in members for status in LIVE_PARCELS)
+            done = sum(m.parcels.get(ParcelStatus.DONE, 0) for m in members)
+            loss = effect.format(
+                inputs=plural(inputs, "input"),
+                parcels=plural(live, "parcel"),
+                done=plural(done, "Done parcel"),
+            )
             terminal.confirm(
-                f"{report.name} ({report.short_id}) is {report.status}. {effect.format(**totals)}",
-                yes=yes,
+                f"{report.name} ({report.short_id}) is {report.status}. {loss}", yes=yes
             )
             return client.steer(report.id, command)
 
@@ -57,12 +58,12 @@ _plain("drain", "Take in nothing more, and finish what is already in.")
 _destructive(
     "halt",
     "Stop now, keeping what has been made.",
-    "Halting stops {parcels:,} parcels and writes off {inputs:,} inputs.",
+    "Halting stops {parcels} and writes off {inputs}.",
 )
 _destructive(
     "cancel",
     "Stop now, and remove everything that was made.",
-    "Cancelling stops {parcels:,} parcels and removes the outputs of {done:,}.",
+    "Cancelling stops {parcels} and removes the outputs of {done}.",
 )
 _plain("reopen", "Return a Finalizing workgraph to Active.")
 _plain("approve", "Give the sign-off that ManualApproval waits for.")
@@ -84,7 +85,7 @@ def extend_scout(
 _destructive(
     "archive",
     "Tidy up a Completed workgraph now, keeping its outputs.",
-    "Archiving removes the intermediate files, logs and records of {done:,} parcels.",
+    "Archiving removes the intermediate files, logs and records of {done}.",
 )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from tsworkers.cli.terminal import table
 from tsworkers.model import reports
+from tsworkers.model.wording import plural
 
 
 def moment(when: datetime) -> str:
@@ -45,7 +46,7 @@ def status(report: reports.WorkgraphReport) -> str:
 
 def _moved(report: reports.WorkgraphReport) -> list[str]:
     return [
-        f"{member.name}: {moved.files:,} files, {moved.bytes:,} bytes "
+        f"{member.name}: {plural(moved.files, 'file')}, {moved.bytes:,} bytes "
         f"{'removed from' if member.operation == 'remove' else 'copied to'} {storage}"
         for member in report.transformations
         for storage, moved in member.storages.items()
@@ -104,7 +105,9 @@ def parcel(detail: reports.ParcelDetail) -> str:
 
 def audit(report: reports.Audit) -> str:
     verdict = "sound" if report.ok else "NOT sound"
-    lines = [f"Audited {report.inputs:,} inputs and {report.files:,} files: {verdict}."]
+    lines = [
+        f"Audited {plural(report.inputs, 'input')} and {plural(report.files, 'file')}: {verdict}."
+    ]
     for finding in report.findings:
         lines += [
             f"- {finding.member}: {finding.message} [{finding.check}]",

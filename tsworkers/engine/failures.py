@@ -15,6 +15,7 @@ from tsworkers.model.identity import Json
 from tsworkers.model.jobs import Portion
 from tsworkers.model.proposals import FailedInput, Quarantine, Retry, Split
 from tsworkers.model.statuses import Failure, InputStatus, Role
+from tsworkers.model.wording import plural
 
 
 @dataclass
@@ -121,7 +122,8 @@ def _apply(batch: Batch, member: Member, decisions: _Decisions) -> None:
         batch, InputStatus.FAILED, InputStatus.PROBLEMATIC, decisions.quarantined
     ):
         batch.log(
-            f"quarantined {len(held)} inputs: {decisions.quarantined[0]['reason']}", member.id
+            f"quarantined {plural(len(held), 'input')}: {decisions.quarantined[0]['reason']}",
+            member.id,
         )
         batch.wake_followers(member)
     parents = transitions.by_id(decisions.children)

@@ -104,9 +104,11 @@ class Runner:
             outcome.report = results.status_report(process, result.outputs)
             outcome.outputs = _patiently(lambda: results.store_outputs(result.outputs), stop)
         except JobFailed as error:
+            # After a command has failed, cwltool's complaints of missing outputs only bury the cause.
+            complaints = [] if payload.usage.exit_code else result.errors
             with payload.log.open("a", errors="replace") as log:
-                if len(error.args) > 1 or result.errors:
-                    print(*error.args, *result.errors, sep="\n", file=log)
+                if len(error.args) > 1 or complaints:
+                    print(*error.args, *complaints, sep="\n", file=log)
             outcome.log_tail = tail(payload.log).decode(errors="replace")
             raise
         finally:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tsworkers.db import actions, workgraphs
+from tsworkers.db import actions
 from tsworkers.db.session import Record
 from tsworkers.engine.transitions import move_member, move_workgraph
 from tsworkers.engine.work import Batch, Work
@@ -44,8 +44,10 @@ def approve(work: Work, caller: Caller, reference: str) -> Changed:
     with commanding(work, find_workgraph(work.db, reference).key) as (batch, members):
         require(members[0].workgraph, "approve")
         _sign_off(batch, members, caller)
-        now = workgraphs.load(batch.db, batch.key)
-    return Changed(message=f"Workgraph {now.short_id} is {now.status}.")
+    return Changed(
+        message=f"Signed off. Workgraph {members[0].workgraph.short_id} is Approving, and starts in full "
+        "once any checks after this one have passed."
+    )
 
 
 def _sign_off(batch: Batch, members: list[Member], caller: Caller) -> None:

@@ -11,6 +11,7 @@ from tsworkers.model.errors import BadRequest, NotFound, Refused
 from tsworkers.model.reports import Changed
 from tsworkers.model.requests import NewInputs, Selection
 from tsworkers.model.statuses import InputStatus, Role
+from tsworkers.model.wording import plural
 from tsworkers.operations.legality import require
 from tsworkers.operations.references import commanding, find_member
 
@@ -37,11 +38,12 @@ def add(work: Work, reference: str, step: str, request: NewInputs) -> Changed:
         require(member.workgraph, "inputs")
         added = len(transitions.add_inputs(batch, member, InputStatus.UNASSIGNED, rows))
         if added:
-            batch.log(f"added {added} inputs", member.id)
+            batch.log(f"added {plural(added, 'input')}", member.id)
             feeder_control.expect_work(batch, member)
             batch.wake(Role.PACK, member.id)
     return Changed(
-        message=f"Added {added} inputs; {len(rows) - added} were already there.", count=added
+        message=f"Added {plural(added, 'input')}, besides {len(rows) - added} already there.",
+        count=added,
     )
 
 
@@ -84,7 +86,8 @@ def _apply(
     if move is None:
         count = inputs.count_selected(work.db, member.id, selection)
         return Changed(
-            message=f"{count} {status} inputs of {member.reference} would be {done}.", count=count
+            message=f"{plural(count, f'{status} input')} of {member.reference} would be {done}.",
+            count=count,
         )
     count = 0
     for page in inputs.selected(work.db, member.id, selection, work.settings.batch_size):
@@ -92,8 +95,9 @@ def _apply(
             member = batch.member(member.id)
             require(member.workgraph, "inputs")
             moved = move(batch, member, status, [row.id for row in page])
-            batch.log(f"{moved} {status} inputs {done}", member.id)
+            batch.log(f"{plural(moved, f'{status} input')} {done}", member.id)
         count += moved
     return Changed(
-        message=f"{count} {status} inputs of {member.reference} were {done}.", count=count
+        message=f"{done.capitalize()}: {plural(count, f'{status} input')} of {member.reference}.",
+        count=count,
     )

@@ -11,6 +11,7 @@ from tsworkers.model.identity import Json, input_hash
 from tsworkers.model.paging import pages
 from tsworkers.model.reports import Changed
 from tsworkers.model.requests import NewFiles
+from tsworkers.model.wording import plural
 from tsworkers.storage import lfn_in_place
 from tsworkers.storage.element import Element, Entry
 from tsworkers.storage.lists import read_list_at
@@ -59,7 +60,7 @@ def add(work: Work, request: NewFiles) -> Changed:
             catalogue.register_in_place(work.db, rows)
             catalogue.describe(work.db, rows)
     return Changed(
-        message=f"Registered {len(new) - len(known):,} files; {len(known):,} were already known.",
+        message=f"Registered {plural(len(new) - len(known), 'file')}, besides {len(known):,} already known.",
         count=len(new),
     )
 

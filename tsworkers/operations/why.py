@@ -22,13 +22,13 @@ from tsworkers.model.statuses import (
     Pauser,
     WorkgraphStatus,
 )
+from tsworkers.model.wording import plural
 from tsworkers.operations.mending_actions import SIGN_OFF, blocking
 from tsworkers.operations.references import find_workgraph
 from tsworkers.operations.situation import Situation
 
 CAUSES_SHOWN = 10
 _QUEUE_OF = {"workers": JOBS_QUEUE, DATA_BACKEND: TRANSFERS_QUEUE}
-_INCOMPLETE = " in incomplete groups; once upstream has ended, a flush accepts them as they are"
 _PAUSED = {
     Pauser.APPROVAL: "is held until the workgraph is approved",
     Pauser.DOCUMENT: "starts Paused, as the document asks",
@@ -131,46 +131,50 @@ def _actions(db: Session, situation: Situation) -> Iterator[Hold]:
 def _member(db: Session, situation: Situation, member: Member) -> Iterator[Hold]:
     hold, reference = partial(Hold, member=member.name), member.reference
     if member.paused_by and not member.drained:
-        yield hold(
-            kind="paused",
-            message=_PAUSED[member.paused_by],
-            commands=[_command("resume", reference)],
-        )
+        # Resuming is possible, but is not the way on: it could remove files before the sign-off.
+        commands = [] if member.paused_by is Pauser.APPROVAL else [_command("resume", reference)]
+        yield hold(kind="paused", message=_PAUSED[member.paused_by], commands=commands)
     if count := member.inputs.count(InputStatus.PROBLEMATIC):
         yield hold(
             kind="quarantine",
-            message=f"{count} quarantined {'input' if count == 1 else 'inputs'}",
+            message=plural(count, "quarantined input"),
             causes=[Cause(**row._asdict()) for row in inputs.causes(db, member.id, CAUSES_SHOWN)],
             commands=[_command("inputs", verb, reference) for verb in ("reset", "write-off")],
         )
     if count := member.parcels.count(*PARCELS_IN_FLIGHT):
         waiting = member.parcels.count(ParcelStatus.UNASSIGNED)
-        yield hold(
-            kind="running", message=f"{count} parcels are in flight, and {waiting} wait for a slot"
-        )
+        message = f"{plural(count, 'parcel')} in flight, and {waiting:,} waiting for a slot"
+        yield hold(kind="running", message=message)
     if not member.runs:
         return
     delays = situation.delays(member)
     if delays.timed:
-        yield hold(kind="delayed", message=f"{delays.timed} inputs are delayed, as before a retry")
+        yield hold(
+            kind="delayed", message=f"{plural(delays.timed, 'input')} delayed, as before a retry"
+        )
     if delays.waiting:
-        yield hold(
-            kind="waiting",
-            message=f"{delays.waiting} inputs are {inputs.a_reason_to_wait(db, member.id)}",
-        )
+        reason = inputs.a_reason_to_wait(db, member.id)
+        yield hold(kind="waiting", message=f"{plural(delays.waiting, 'input')} {reason}")
     if count := member.inputs.count(InputStatus.UNASSIGNED) - sum(delays):
-        packer = member.definition.packer
-        size = packer.args.get("group_size")
-        group = f" of {size}" if packer.name == "FixedSize" and count < (size or 0) else ""
-        yield hold(
-            kind="packer",
-            message=f"{packer.name} is holding {count}{group} inputs"
-            + ("" if member.definition.divisible else _INCOMPLETE),
-            commands=[_command("flush", reference)],
-        )
+        yield _packer(member, count)
     if member.external and member.feeder.enabled and not member.workgraph.scouting:
         yield hold(
             kind="feeder",
             message=f"its feeder, {member.feeder.name}, may yet bring more inputs",
             commands=[_command("drain", member.workgraph.short_id)],
         )
+
+
+def _packer(member: Member, count: int) -> Hold:
+    packer, held = member.definition.packer, plural(count, "input")
+    if packer.name == "FixedSize" and count < packer.args["group_size"]:
+        held = f"{count} of {packer.args['group_size']} inputs"
+    message = f"{packer.name} is holding {held}"
+    if not member.definition.divisible:
+        if member.feeder.enabled or member.workgraph.scouting:
+            return Hold(
+                kind="waiting", member=member.name, message=f"{message} until the rest have come"
+            )
+        message += ", since some that belong with them never came. A flush goes on without those"
+    commands = [_command("flush", member.reference)]
+    return Hold(kind="packer", member=member.name, message=message, commands=commands)

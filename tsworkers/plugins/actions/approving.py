@@ -8,6 +8,7 @@ from tsworkers.model.hints import Strict
 from tsworkers.model.limits import MIB
 from tsworkers.model.proposals import Verdict
 from tsworkers.model.statuses import LIVE_PARCELS, ActionResult, InputStatus, ParcelStatus
+from tsworkers.model.wording import plural
 from tsworkers.ports import WorkgraphView
 
 # A sample seldom holds the largest job.
@@ -41,8 +42,8 @@ def check_success_rate(*, action_args: SuccessRateArgs, view: WorkgraphView) -> 
     )
     if passed < action_args.min_passed:
         if any(member.runs and member.parcels.count(*LIVE_PARCELS) for member in members):
-            return Verdict(ActionResult.PENDING, f"{passed} inputs processed so far")
-        faults.append(f"{passed} inputs were processed, fewer than {action_args.min_passed}")
+            return Verdict(ActionResult.PENDING, f"{plural(passed, 'input')} processed so far")
+        faults.append(f"{plural(passed, 'input')} processed, fewer than {action_args.min_passed}")
     if faults:
         return Verdict(ActionResult.FAILED, "; ".join(faults))
     return Verdict(ActionResult.PASSED, f"jobs that succeeded: {', '.join(rates) or 'none ran'}")

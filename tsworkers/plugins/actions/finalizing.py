@@ -7,6 +7,7 @@ from tsworkers.model.hints import Strict
 from tsworkers.model.identity import Json
 from tsworkers.model.proposals import Verdict
 from tsworkers.model.statuses import ActionResult, InputStatus
+from tsworkers.model.wording import plural
 from tsworkers.plugins.actions.verdicts import verdict
 from tsworkers.ports import Inspection, Progress, WorkgraphView
 
@@ -33,14 +34,14 @@ def check_output_files(*, action_state: Json, inspection: Inspection) -> Verdict
 def every_input_settled(*, member: Member) -> Verdict:
     """No input was written off."""
     if lost := member.inputs.count(InputStatus.NOT_PROCESSED):
-        return Verdict(ActionResult.FAILED, f"{lost} inputs were written off")
+        return Verdict(ActionResult.FAILED, f"{plural(lost, 'input')} written off")
     return Verdict(ActionResult.PASSED)
 
 
 def every_partner_joined(*, member: Member, inspection: Inspection) -> Verdict:
     """Every input of a join was processed, and every partner was used."""
     lost = member.inputs.count(InputStatus.NOT_PROCESSED)
-    alone = [f"{lost} inputs were written off"] if lost else inspection.unjoined()
+    alone = [f"{plural(lost, 'input')} written off"] if lost else inspection.unjoined()
     return verdict(Progress(None, alone), ActionResult.PASSED, "not joined")
 
 

@@ -51,7 +51,8 @@ function holdLine(scene, hold) {
   const text = member
     ? [link(member.name, within({ step: member.name })), ": ", hold.message]
     : hold.message[0].toUpperCase() + hold.message.slice(1);
-  const remedy = hold.kind === "no-worker" ? h("code", hold.commands[0]) : REMEDIES[hold.kind]?.(scene, member);
+  const remedy = hold.kind === "no-worker" ? h("code", hold.commands[0])
+    : hold.commands.length > 0 && REMEDIES[hold.kind]?.(scene, member);
   return line(LOOKS_LIKE[hold.kind] ?? "Pending", `${hold.kind} ${hold.member}`, text, remedy);
 }
 
