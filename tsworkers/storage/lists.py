@@ -14,7 +14,8 @@ from tsworkers.storage.element import Element, Entry
 
 _DELIMITERS = ",;\t|"
 # A leading zero marks a label, such as a sample's, and longer numbers are not exact in JSON.
-_INTEGER = re.compile(r"0|-?[1-9]\d{0,14}", re.ASCII)
+_NUMBER = re.compile(r"-?(?=[\d.]{1,15}$)(0|[1-9]\d*)(\.\d+)?", re.ASCII)
+_IN_THOUSANDS = re.compile(r"\d{1,3}([,.'\s]\d{3})+")
 _ROWS_BEFORE_HEADER = 20
 
 
@@ -26,7 +27,7 @@ class Listed:
 
 
 def read_list(content: bytes, name: str, file_column: str | None) -> list[Listed]:
-    """Column names are taken in lower case, and whole numbers as numbers."""
+    """Column names are taken in lower case, and plain numbers as numbers."""
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -51,7 +52,7 @@ def _table(text: str, name: str, file_column: str) -> list[Listed]:
         raise BadRequest(
             f"{name}, line {header_line}: the column '{repeated.pop()}' comes twice. Rename one."
         )
-    listed = []
+    listed, spellings = [], dict[tuple[str, float], str]()
     for line, cells in _rows(text, name, delimiter):
         if line <= header_line or not any(cells) or list(map(_column, cells)) == header:
             continue
@@ -64,13 +65,28 @@ def _table(text: str, name: str, file_column: str) -> list[Listed]:
             raise BadRequest(
                 f"{name}, line {line}: the column '{file_column}' is empty. Fill it, or remove the row."
             )
-        values = {
-            key: int(cell) if _INTEGER.fullmatch(cell) else cell
-            for key, cell in row.items()
-            if cell
-        }
+        try:
+            values = {key: _value(key, cell, spellings) for key, cell in row.items() if cell}
+        except ValueError as error:
+            raise BadRequest(f"{name}, line {line}: {error}") from None
         listed.append(Listed(line, file, values))
     return listed
+
+
+def _value(column: str, cell: str, spellings: dict[tuple[str, float], str]) -> str | float:
+    """A cell means the same whatever rows are added later, since it is part of an input's identity."""
+    if column == "run" and _IN_THOUSANDS.fullmatch(cell):
+        raise ValueError(f"the run '{cell}' has a separator. Write it with digits alone.")
+    if not _NUMBER.fullmatch(cell):
+        return cell
+    if (number := float(cell)).is_integer():
+        return int(number)
+    if (other := spellings.setdefault((column, number), cell)) != cell:
+        raise ValueError(
+            f"'{other}' and '{cell}' in the column '{column}' are one number. "
+            "Write them alike, or if they are labels, put a letter before each."
+        )
+    return number
 
 
 def _header(text: str, name: str, file_column: str) -> tuple[str, int, list[str]]:
@@ -84,7 +100,9 @@ def _header(text: str, name: str, file_column: str) -> tuple[str, int, list[str]
     for line, _, delimiter, header in sorted(candidates):
         if file_column in header:
             return delimiter, line, header
-    columns = min(candidates, key=lambda found: found[1])[3] if candidates else []
+    if not candidates:
+        raise BadRequest(f"{name} is empty. It needs a header with the column '{file_column}'.")
+    columns = min(candidates, key=lambda found: found[1])[3]
     raise BadRequest(
         f"{name} has no column '{file_column}'; set `file_column`. {suggest(file_column, columns)}"
     )
