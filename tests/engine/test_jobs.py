@@ -322,6 +322,21 @@ def test_quick_jobs_are_claimed_in_groups_and_a_newcomer_does_not_wait_for_a_bac
     assert claimed(world, "w", seconds=0.055) == [[1] * 5, [2], [1] * 5]
 
 
+def test_a_job_that_waits_for_its_own_workgraphs_slot_gives_newcomers_no_head_start(world):
+    known_to_be_quick(world, None, 20)
+    world.start(integers(2), step("a"), backend="workers", name="capped", slots=1)
+    world.settle("feed", "pack", "dispatch")
+    assert claimed(world, "w", seconds=0.055) == [[1] * 5, [2], [1] * 5, [1] * 5]
+    world.start(integers(1), step("a"), backend="workers", name="late")
+    world.settle("feed", "pack", "dispatch")
+    turns = dict(
+        world.sql(
+            "SELECT transformation_id, max(turn) FROM worker_jobs WHERE state = 'running' OR transformation_id = 3 GROUP BY 1"
+        )
+    )
+    assert turns[3] == turns[1] > 0
+
+
 def test_a_slow_job_holds_up_none_that_were_claimed_with_it(world):
     go = world.directory / "go"
     script = f'while [ "$1" = 4 -a ! -e {go} ]; do sleep 0.05; done; echo "$1" > out.txt'

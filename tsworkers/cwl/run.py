@@ -107,6 +107,8 @@ def _execute(
         {
             "basedir": str(directory),
             "tmpdir_prefix": f"{directory}/",
+            # Each input gets a folder of its own in there, so the job's will do.
+            "stagedir": str(directory),
             "use_container": False,
             "compute_checksum": False,
             "rm_tmpdir": False,

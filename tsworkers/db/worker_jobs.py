@@ -59,9 +59,13 @@ def ended(db: Session, member_id: int, after: int, limit: int) -> Sequence[Recor
 
 
 def present_turn(db: Session, queue: str, priority: int) -> float:
-    """The turn of the job that is next among those of one priority."""
+    """How far one priority's queue has come. Not its head, which may be waiting for its own slots."""
+    alike = "FROM worker_jobs WHERE queue = %(queue)s AND priority = %(priority)s"
     turn: float = db.value(
-        f"SELECT coalesce(min(turn), 0) FROM worker_jobs WHERE {_QUEUED} AND priority = %(priority)s",
+        f"""
+        SELECT coalesce((SELECT max(turn) {alike} AND state = 'running'),
+                        (SELECT min(turn) {alike} AND state = 'queued'), 0)
+        """,
         queue=queue,
         priority=priority,
     )

@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -14,6 +15,9 @@ from tsworkers.model.errors import Unavailable
 from tsworkers.model.jobs import Replicas
 from tsworkers.storage import Storage
 from tsworkers.storage.element import Corrupt, Element, Verified
+
+# Longer than any job, which goes on reading a constant after it was staged.
+KEEP_UNUSED_SECONDS = 30 * 24 * 3600
 
 
 class Stager:
@@ -88,14 +92,25 @@ class Stager:
             if not constant:
                 return folder
             self._cache.mkdir(parents=True, exist_ok=True)
+            _forget_unused(self._cache)
             with suppress(OSError):  # another slot was quicker
                 folder.rename(cached)
+        # Marks it as in use, for `_forget_unused`.
+        os.utime(cached)
         if safe := read_only(cached):
             return safe
         if not any(os.access(cached / name, os.W_OK) for name in files):
             return cached
         private = Path(tempfile.mkdtemp(dir=self._directory))
         return shutil.copytree(cached, private, dirs_exist_ok=True)
+
+
+def _forget_unused(cache: Path) -> None:
+    for entry in cache.iterdir():
+        with suppress(OSError):
+            if time.time() - entry.stat().st_mtime > KEEP_UNUSED_SECONDS:
+                # Renamed first, so that no slot finds half of it.
+                shutil.rmtree(entry.rename(entry.with_suffix(".old")))
 
 
 def _shielded(original: Path) -> Path | None:
