@@ -38,11 +38,15 @@ class Cluster:
         return json.loads(self(*words, "--json"))
 
     def processes(self) -> list[psutil.Process]:
-        (supervisor,) = (
-            process
-            for process in psutil.process_iter(["cmdline"])
-            if "tsworkers.local.supervisor" in (process.info["cmdline"] or ())
-            and process.environ()["TSWORKERS_HOME"] == str(self.home.root)
+        # A child that it has just forked looks the same, for a moment.
+        supervisor = min(
+            (
+                process
+                for process in psutil.process_iter(["cmdline", "environ", "create_time"])
+                if "tsworkers.local.supervisor" in (process.info["cmdline"] or ())
+                and (process.info["environ"] or {}).get("TSWORKERS_HOME") == str(self.home.root)
+            ),
+            key=lambda process: process.info["create_time"],
         )
         return [supervisor, *supervisor.children(recursive=True)]
 

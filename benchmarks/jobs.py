@@ -20,6 +20,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=1000)
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--patience", type=float, help="seconds after which a peer is stopped")
     options = parser.parse_args()
     seconds = defaultdict(list)
     with cluster(up=False) as ours:
@@ -35,12 +36,19 @@ def main() -> None:
 
         def measure(name, run, subfolder=""):
             out = Path(tempfile.mkdtemp(dir=folder))
-            seconds[name].append(timed(lambda: run(out)))
+            try:
+                seconds[name].append(timed(lambda: run(out)))
+            except subprocess.TimeoutExpired:
+                print(f"{name} was stopped unfinished, so its rate is below the one shown")
+                seconds[name].append(options.patience)
+                return
             if lines_in(out / subfolder) != expected:
                 raise SystemExit(f"{name} gave a wrong result")
 
         def peer(*command):
-            subprocess.run(command, cwd=folder, check=True, capture_output=True)
+            subprocess.run(
+                command, cwd=folder, check=True, capture_output=True, timeout=options.patience
+            )
 
         def shout(out):
             ours("run", "shout.cwl", "--new", "--slots", 2, "--outdir", out)

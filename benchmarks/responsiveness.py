@@ -59,14 +59,14 @@ def idleness(ours: Cluster) -> None:
 
 def fairness(ours: Cluster) -> None:
     small = workgraph(ours.folder, integers(20), step("a"), step("b"), name="small")
-    alone = median_of(3, lambda: ours("run", small, "--new"))
+    alone = median_of(7, lambda: ours("run", small, "--new"))
     huge = ours.client.submit(
         workgraph(ours.folder, integers(10**6), step("a"), name="huge"), start=True
     ).id
     ours.until(huge, lambda r: sum(r.transformations[0].parcels.values()) == 10**6)
     report(
         "a small workgraph beside a huge one",
-        median_of(3, lambda: ours("run", small, "--new")),
+        median_of(7, lambda: ours("run", small, "--new")),
         "s",
         alone=alone,
     )

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 LONGEST_GAP_SECONDS = 1
 # With no end for this long it may be waiting for the report, and its next streak starts anew.
 LULL_SECONDS = 0.25
+# A small transformation is over before holding its news back could save anything.
+PROMPT_JOBS = 30
 
 
 @dataclass
@@ -17,6 +19,7 @@ class _Streak:
     last_end: float
     due: float
     untold: bool = True
+    jobs: int = 0
 
 
 class News:
@@ -29,13 +32,14 @@ class News:
         for id_ in transformation_ids:
             streak = self._streaks.setdefault(id_, _Streak(now, now, now))
             streak.last_end, streak.untold = now, True
+            streak.jobs += 1
 
     def tell(self, *, everything: bool) -> None:
         now = time.monotonic()
         for id_, streak in list(self._streaks.items()):
             if over := everything or now - streak.last_end > LULL_SECONDS:
                 del self._streaks[id_]
-            if streak.untold and (over or streak.due <= now):
+            if streak.untold and (over or streak.jobs <= PROMPT_JOBS or streak.due <= now):
                 streak.due = now + min(2 * (now - streak.began), LONGEST_GAP_SECONDS)
                 streak.untold = False
                 self._report(id_)
