@@ -94,6 +94,9 @@ def main() -> None:
             while (left := done(ours, w)) is None or left < mark:
                 time.sleep(dice.uniform(0, 0.1))
             kinds.append(kill_one(ours, dice))
+        # The last kill may have been the database's, and `wait` needs a first answer.
+        while (done(ours, w) or 0) <= left:
+            time.sleep(0.1)
         ended = ours.json("wait", w)
         ours("outputs", w, "--outdir", "out")
         print(ours("audit", w).strip())
