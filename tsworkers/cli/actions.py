@@ -1,15 +1,12 @@
 """Commands for action lists."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from tsworkers.cli import arguments as args
 from tsworkers.cli import terminal
 from tsworkers.cli.connection import change, listing
-
-if TYPE_CHECKING:
-    pass
 
 app = args.group("List actions, or get past one that failed.")
 
