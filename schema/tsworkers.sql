@@ -169,6 +169,8 @@ CREATE TABLE parcels (
     usage JSON,
     kept TEXT[],
     log_tail TEXT,
+    kept_outputs JSON,
+    group_key BIGINT,
     PRIMARY KEY (id),
     CONSTRAINT a_submission_is_tagged CHECK (status NOT IN ('Reserved', 'Assigned', 'Completing') OR token IS NOT NULL)
 )
@@ -201,7 +203,8 @@ CREATE TABLE files (
     size BIGINT NOT NULL,
     checksum TEXT,
     metadata JSONB DEFAULT '{}' NOT NULL,
-    modified_ns BIGINT,
+    stamp TEXT,
+    executable BOOLEAN,
     stream_id INTEGER,
     number BIGINT,
     parcel_id BIGINT,
@@ -219,7 +222,29 @@ CREATE TABLE replicas (
     storage TEXT NOT NULL,
     path TEXT,
     available BOOLEAN DEFAULT true NOT NULL,
+    stamp TEXT,
+    copied BOOLEAN DEFAULT false NOT NULL,
     PRIMARY KEY (file_id, storage)
+);
+
+CREATE TABLE pins (
+    lfn TEXT COLLATE "C" NOT NULL,
+    workgraph_key INTEGER NOT NULL,
+    transformation_id INTEGER NOT NULL,
+    size BIGINT NOT NULL,
+    stamp TEXT,
+    checksum TEXT,
+    secondary JSONB,
+    location JSON,
+    awaited_by INTEGER,
+    PRIMARY KEY (lfn, workgraph_key, transformation_id)
+)
+ WITH (autovacuum_vacuum_scale_factor = 0.05, autovacuum_analyze_scale_factor = 0.05);
+
+CREATE TABLE storage_elements (
+    name TEXT NOT NULL,
+    url TEXT NOT NULL,
+    PRIMARY KEY (name, url)
 );
 
 CREATE TABLE ancestry (
@@ -292,6 +317,7 @@ CREATE TABLE transformations (
     wait_state JSON DEFAULT '{}' NOT NULL,
     hook_state JSON DEFAULT '{}' NOT NULL,
     plugins JSON NOT NULL,
+    holds JSONB DEFAULT '{}' NOT NULL,
     PRIMARY KEY (id),
     UNIQUE (workgraph_key, name),
     CONSTRAINT a_pause_has_a_maker CHECK ((status = 'Paused') = (paused_by IS NOT NULL)),
@@ -377,6 +403,8 @@ CREATE INDEX files_by_registration ON files (registered_in, id);
 
 CREATE INDEX files_by_stream ON files (stream_id, number) WHERE stream_id IS NOT NULL;
 
+CREATE INDEX inputs_added_by_hand ON inputs (transformation_id) WHERE mask = '{}';
+
 CREATE INDEX inputs_by_file ON inputs (file_key) WHERE file_key IS NOT NULL;
 
 CREATE INDEX inputs_by_parent ON inputs (parent_id) WHERE parent_id IS NOT NULL;
@@ -397,6 +425,8 @@ CREATE INDEX ix_borrowed_streams_stream_id ON borrowed_streams (stream_id);
 
 CREATE INDEX ix_edges_consumer_id ON edges (consumer_id);
 
+CREATE INDEX ix_pins_workgraph_key ON pins (workgraph_key);
+
 CREATE INDEX ix_releases_transformation_id ON releases (transformation_id);
 
 CREATE INDEX ix_workgraphs_name ON workgraphs (name);
@@ -405,9 +435,15 @@ CREATE INDEX ix_workgraphs_origin ON workgraphs (origin);
 
 CREATE INDEX log_by_workgraph ON log (workgraph_key, id);
 
+CREATE INDEX parcels_by_group ON parcels (group_key) WHERE group_key IS NOT NULL;
+
 CREATE INDEX parcels_by_status ON parcels (transformation_id, status, id);
 
 CREATE INDEX partners_by_key ON partners (transformation_id, key);
+
+CREATE INDEX pins_awaited ON pins (awaited_by) WHERE awaited_by IS NOT NULL;
+
+CREATE INDEX pins_of_folders ON pins (lfn) WHERE location IS NOT NULL;
 
 CREATE INDEX simulated_jobs_by_end ON simulated_jobs (transformation_id, ends_at);
 

@@ -89,6 +89,9 @@ class WorkgraphView(Protocol):
     def set_aside(self, member: Member) -> Iterator[Json]:
         """The descriptors of inputs that are written off or quarantined, in it or on the way to it."""
 
+    def packed_groups(self, member: Member, groups: Iterable[str]) -> set[str]:
+        """Those that a parcel named as its `group`, unless that parcel has failed."""
+
     def stream_length(self, name: str) -> int: ...
 
     def stream_ended(self, name: str) -> bool:
@@ -113,9 +116,16 @@ class Catalogue(Protocol):
         """Of every generation. A root has no parents, so a file can be its own."""
 
     def search(
-        self, conditions: Conditions, bookmark: Sequence[object] | None
+        self, conditions: Conditions, bookmark: Sequence[object] | None, *, inherited: bool = False
     ) -> Iterator[CatalogueFile | list[object]]:
-        """Matching files, mixed with bookmarks from which no later search can miss one."""
+        """Matching files, mixed with bookmarks from which no later search can miss one.
+
+        An output matches only if the conditions name `workgraph`, `step`, `output` or a key of its
+        own `dirac:Metadata`; or with `inherited`, by the keys that it inherited alone.
+        """
+
+    def metadata_keys(self) -> set[str]:
+        """Every key that some file has. It reads the whole catalogue."""
 
 
 class Partners(Protocol):

@@ -26,7 +26,9 @@ def fed(world, w):
         ({"kind": ["mu", "e"], "run": [1, 2]}, "1 2"),
         ({"start_run": 1, "end_run": 3}, "1 2 3"),
         ({"ranges": {"energy": [6.5, None]}}, "3 4 5"),
-        ({"kind": "mu'; DROP TABLE files; --"}, ""),
+        ({"kind": "mu'; DROP TABLE files; --", "allow_empty": True}, ""),
+        ({"Kind": "mu", "run": "2"}, "2"),
+        ({"ranges": {"run": ["04", "10"]}}, "4 5"),
     ],
 )
 def test_a_query_matches_values_lists_and_ranges(world, arguments, names):

@@ -6,10 +6,10 @@ import pytest
 
 from tests.support import storage_servers
 from tests.support.documents import group, plugin, step
+from tsworkers.checksums import Corrupt, Verified
 from tsworkers.model.errors import BadRequest, Unavailable
 from tsworkers.model.limits import MIB
 from tsworkers.model.requests import NewFiles
-from tsworkers.storage.element import Corrupt, Verified
 
 LARGE = bytes(range(256)) * (20 * MIB // 256)
 
@@ -74,6 +74,7 @@ def check_a_workgraph(world, element):
 @pytest.mark.parametrize("kind", ["disk", "minio", "xrootd"])
 def test_storage_element(world, kind):
     (far := world.directory / "far").mkdir()
+    (far / ".tsworkers").mkdir()
     with (
         nullcontext({"url": str(far)})
         if kind == "disk"

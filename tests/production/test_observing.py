@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from itertools import takewhile
+from pathlib import Path
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
@@ -108,7 +109,7 @@ def test_flower_in_local_mode_makes_up_a_password(new_home):
         login = json.loads("".join(takewhile(lambda line: line != "}\n", flower.stdout)) + "}")
         with httpx.Client(base_url=login["url"], trust_env=False, timeout=60) as client:
             assert client.get("/api/queues/length").status_code == 401
-            client.auth = login["user"], login["password"]
+            client.auth = login["user"], Path(login["password_file"]).read_text()
             eventually(lambda: client.get("/api/queues/length").is_success)
         # Flower only looks: it starts no worker.
         assert home("doctor", status=1)[0]["checks"][0]["name"] == "local mode"

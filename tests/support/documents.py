@@ -48,6 +48,29 @@ def step(name, script=None, *, source=None, takes=None, tool=None, also=None, **
     }
 
 
+def constant(**locations):
+    """Keywords for `step`: constants that follow its inputs. A Directory's location ends in `/`."""
+    classes = {name: "Directory" if at.endswith("/") else "File" for name, at in locations.items()}
+    return {
+        "tool": {
+            "inputs": {
+                name: {"type": class_, "inputBinding": {"position": position}}
+                for position, (name, class_) in enumerate(classes.items(), 2)
+            }
+        },
+        "also": {
+            name: {"default": {"class": classes[name], "location": at}}
+            for name, at in locations.items()
+        },
+    }
+
+
+def indexed(pattern):
+    """A tool whose fed files each have a secondary file."""
+    items = {"type": {"type": "array", "items": "File"}, "inputBinding": {"position": 1}}
+    return {"inputs": {"items": items | {"secondaryFiles": [pattern]}}}
+
+
 def write_texts(directory, count):
     """Files of one line each under `data/`. Returns the lines."""
     (directory / "data").mkdir(parents=True, exist_ok=True)

@@ -25,10 +25,10 @@ class LocalHome:
         self.env |= {f"TSWORKERS_{name.upper()}": str(value) for name, value in settings.items()}
         self.client = Client(f"unix:{self.home.api_socket}")
 
-    def spawn(self, *words, cwd=None):
+    def spawn(self, *words, cwd=None, **streams):
         command = [sys.executable, "-m", "tsworkers", *map(str, words)]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen(command, env=self.env, cwd=cwd, text=True, **pipes)
+        return subprocess.Popen(command, env=self.env, cwd=cwd, text=True, **pipes | streams)
 
     def __call__(self, *words, status=0, cwd=None):
         """Run a command with --json. Returns what it printed: the value, and stderr."""

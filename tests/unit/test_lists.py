@@ -23,7 +23,6 @@ ROWS = [("a b.txt", {"sample": "007", "run": 1}), ("c.txt", {"sample": "é", "ru
         CLEAN.replace("\n", ",,\n"),
         CLEAN.replace("file,sample,run", "File,SAMPLE, Run "),
         CLEAN.replace("c.txt", '"c.txt"'),
-        CLEAN.replace(",1\n", ",1.0\n"),
         "My samples\n\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
     ],
@@ -32,9 +31,18 @@ def test_a_table_gives_the_same_rows(text):
     assert [(row.file, row.values) for row in read_list(text.encode(), "list.csv", None)] == ROWS
 
 
-def test_a_decimal_is_a_number_so_that_a_range_can_match_it():
-    (row,) = read_list(b"file,energy,id\na,6.80,12345678901234567", "list.csv", None)
-    assert row.values == {"energy": 6.8, "id": "12345678901234567"}
+@pytest.mark.parametrize("cell", ["3", "-3", "0", "6.8", "-0.25", "123456789012345"])
+def test_a_cell_that_prints_back_the_same_is_a_number(cell):
+    (row,) = read_list(f"file,x\na,{cell}".encode(), "list.csv", None)
+    assert (type(row.values["x"]) in (int, float), str(row.values["x"])) == (True, cell)
+
+
+@pytest.mark.parametrize(
+    "cell", ["3.0", "1.10", "0099", "-0", "+3", "1e3", ".5", "1_0", "nan", "٣", "12345678901234567"]
+)
+def test_any_other_cell_stays_as_it_was_typed(cell):
+    (row,) = read_list(f"file,x\na,{cell}".encode(), "list.csv", None)
+    assert row.values == {"x": cell}
 
 
 def test_a_text_list_has_a_name_on_each_line():
@@ -54,7 +62,7 @@ def test_a_text_list_has_a_name_on_each_line():
         (CLEAN.replace("007", "0,7").encode(), "line 2: a value has no column"),
         (CLEAN.replace("c.txt", "").encode(), "line 3: the column 'file' is empty"),
         (b"file;run\na;285.000", "line 2: the run '285.000' has a separator"),
-        (b"file,version\na,1.1\nb,1.10", "line 3: '1.1' and '1.10' .* are one number"),
+        (b"PK\x03\x04\x14\x00", "workbook.*CSV UTF-8"),
         (b"", "is empty"),
     ],
 )

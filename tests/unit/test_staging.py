@@ -2,17 +2,23 @@
 
 import os
 
+from tsworkers.job.checks import Checks
+from tsworkers.job.protection import Protection
 from tsworkers.job.staging import Stager
+from tsworkers.model.versions import Location, Version
 from tsworkers.settings import Settings
 from tsworkers.storage import Storage
 
 
 def test_a_constant_is_fetched_once_and_forgotten_when_long_unused(tmp_path):
     storage = Storage(Settings(storage={"far": {"url": f"local://{tmp_path}"}}))
-    stager = Stager(storage, tmp_path, cache := tmp_path / "cache")
+    cache = tmp_path / "cache"
 
     def stage(name):
-        assert stager.file([("far", f"/{name}")], name, constant=True).read_text() == name
+        checks = Checks(storage, {name: Version(lfn=name, replicas=[Location("far", f"/{name}")])})
+        checks.before()
+        stager = Stager(checks, Protection(tmp_path, []), True, tmp_path, cache)
+        assert stager.stage(name, constant=True).read_text() == name
 
     for name in ("old", "used", "new"):
         (tmp_path / name).write_text(name)

@@ -1,6 +1,5 @@
 """Local mode's dashboard, on a real cluster."""
 
-import re
 from urllib.parse import urlsplit
 
 import httpx
@@ -22,8 +21,9 @@ def status_of(link, token):
 def test_the_chaos_demo_through_its_printed_link(new_home, page):
     home = new_home(poll_seconds=0.5)
     demo = home.spawn("demo", "--chaos", "--duration", 0, "--slots", 200, "--json")
-    link = next(line.split()[1] for line in demo.stderr if line.startswith("Dashboard:"))
-    token = re.search(r"#token=([\w-]+)&", link)[1]
+    printed = next(line.split()[1] for line in demo.stderr if line.startswith("Dashboard:"))
+    signed_in = home("up", "--show-token")[0]["dashboard"]
+    link, token = f"{signed_in}&{printed.partition('#')[2]}", signed_in.partition("#token=")[2]
     assert (status_of(link, None), status_of(link, token)) == (401, 200)
     listening = {
         tuple(connection.laddr)
@@ -32,7 +32,7 @@ def test_the_chaos_demo_through_its_printed_link(new_home, page):
         if connection.status == psutil.CONN_LISTEN
     }
     assert listening == {("127.0.0.1", urlsplit(link).port)}
-    assert link.startswith(home("up")[0]["dashboard"])
+    assert printed.startswith(home("up")[0]["dashboard"] + "#workgraph=")
 
     page.goto(link)
     press(page, "Sign off")
@@ -48,5 +48,5 @@ def test_the_chaos_demo_through_its_printed_link(new_home, page):
     assert simulate["parcels"]["Failed"] > 20
 
     # As after a restart, which brings another port.
-    newer = dashboard_link(home.home, 1).partition("=")[2]
+    newer = dashboard_link(home.home, 1, with_token=True).partition("=")[2]
     assert (status_of(link, token), status_of(link, newer)) == (401, 200)

@@ -43,8 +43,9 @@ def get_lineage(work: Working, lfn: str) -> reports.Lineage:
 
 
 @router.get("/files/{file_id}/content", response_class=StreamingResponse)
-def download_file(work: Working, file_id: RowId) -> StreamingResponse:
-    return StreamingResponse(files.content(work, file_id), media_type=BYTES)
+def download_file(work: Working, file_id: RowId, verify: bool = False) -> StreamingResponse:
+    """With `verify`, the replicas are first read through, to find a sound one."""
+    return StreamingResponse(files.content(work, file_id, verify=verify), media_type=BYTES)
 
 
 @router.get("/parcels/{parcel_id}/files/{name:path}", response_class=StreamingResponse)

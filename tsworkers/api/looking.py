@@ -47,8 +47,8 @@ def list_actions(work: Working, workgraph: str) -> list[reports.ActionReport]:
 
 
 @router.get("/workgraphs/{workgraph}/audit")
-def get_audit(work: Working, workgraph: str) -> reports.Audit:
-    return audit(work, workgraph)
+def get_audit(work: Working, workgraph: str, quick: bool = False) -> reports.Audit:
+    return audit(work, workgraph, quick=quick)
 
 
 @router.get("/workgraphs/{workgraph}/outputs/{output}")

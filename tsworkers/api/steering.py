@@ -9,8 +9,14 @@ from tsworkers.engine.recover import restart
 from tsworkers.model import requests
 from tsworkers.model.access import Rank
 from tsworkers.model.identity import Json
-from tsworkers.model.reports import Changed, Submitted
-from tsworkers.operations import mending_actions, mending_inputs, mending_parcels, steering
+from tsworkers.model.reports import Changed, ChangedInputs, Submitted
+from tsworkers.operations import (
+    adding_inputs,
+    mending_actions,
+    mending_inputs,
+    mending_parcels,
+    steering,
+)
 
 router = APIRouter()
 _STEP = "/workgraphs/{workgraph}/steps/{step}"
@@ -85,20 +91,20 @@ def set_requirements(
 
 @router.post(f"{_STEP}/inputs")
 def add_inputs(work: Working, workgraph: str, step: str, inputs: requests.NewInputs) -> Changed:
-    return mending_inputs.add(work, workgraph, step, inputs)
+    return adding_inputs.add(work, workgraph, step, inputs)
 
 
 @router.post(f"{_STEP}/inputs/reset")
 def reset_inputs(
-    work: Working, workgraph: str, step: str, selection: requests.Selection
-) -> Changed:
-    return mending_inputs.reset(work, workgraph, step, selection)
+    work: Working, workgraph: str, step: str, selection: requests.Selection, dry_run: bool = False
+) -> ChangedInputs:
+    return mending_inputs.reset(work, workgraph, step, selection, dry_run=dry_run)
 
 
 @router.post(f"{_STEP}/inputs/write-off")
 def write_off_inputs(
     work: Working, workgraph: str, step: str, selection: requests.Selection, dry_run: bool = False
-) -> Changed:
+) -> ChangedInputs:
     return mending_inputs.write_off(work, workgraph, step, selection, dry_run=dry_run)
 
 

@@ -5,13 +5,15 @@ process dies, the catalogue promises no file that is not there and knows of ever
 """
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from threading import Event
 
-from tsworkers.db import catalogue, loans, locks, replicas
-from tsworkers.db.session import Database, Record, Session
+from tsworkers.checksums import Corrupt, Verified
+from tsworkers.db import catalogue, loans, locks, pins, replicas, workgraphs
+from tsworkers.db.catalogue import FileRow
+from tsworkers.db.session import Database, Session
 from tsworkers.model.definition import Transfer
-from tsworkers.model.errors import Refused, TsworkersError, Unavailable
+from tsworkers.model.errors import Refused, TsworkersError
 from tsworkers.model.identity import storable
 from tsworkers.model.jobs import (
     Ending,
@@ -22,8 +24,10 @@ from tsworkers.model.jobs import (
     Usage,
     Whole,
 )
-from tsworkers.storage import Storage, replica_path
-from tsworkers.storage.element import Corrupt, Element, Verified
+from tsworkers.model.versions import Location
+from tsworkers.storage import Storage, replica_path, versions
+from tsworkers.storage.element import Element
+from tsworkers.storage.versions import CHANGED, Changed, Found
 
 
 class _Cancelled(TsworkersError):
@@ -49,7 +53,8 @@ class Mover:
                         self._transfer(db, job, input_.lfn, stop)
                         entries[input_.id] = Whole(action="SUCCESS")
                     except Refused as error:
-                        reason = storable(str(error))
+                        subject = "the file " if isinstance(error, Changed) else ""
+                        reason = storable(f"{subject}{error}")
                         entries[input_.id] = Whole(action="FAILURE", reason=reason)
         except TsworkersError as error:
             # An outage is no fault of the files, and has the larger budget of a lost job.
@@ -69,70 +74,102 @@ class Mover:
             return
         if lfn is None or not (family := catalogue.family(db, lfn)):
             raise Refused("the file is not in the catalogue")
+        key = workgraphs.key_of_member(db, job.transformation_id)
         for file_id in family:
             with locks.file(db, file_id):
+                file = catalogue.by_id(db, file_id)
+                if pins.versions(db, key, job.transformation_id, [file.lfn])[file.lfn].outdated:
+                    raise Changed(CHANGED)
                 if transfer.operation == "remove":
-                    self._remove(db, job, transfer, file_id)
+                    self._remove(db, job, transfer, file)
                 else:
                     for storage in transfer.storages:
-                        self._replicate(db, job, catalogue.by_id(db, file_id), storage, stop)
+                        self._replicate(db, job, file, self._storage[storage], stop)
 
-    def _replicate(self, db: Session, job: Job, file: Record, storage: str, stop: Event) -> None:
-        sources = dict(file.replicas or ())
-        if (own := sources.pop(storage, None)) is not None:
-            if self._storage[storage].size(own) == file.size:
-                return
-            if not sources:
-                raise Refused("its only replica is damaged")
-        replicas.expect(db, file.id, storage, replica_path(file.lfn))
-        outage, damage = None, "the file has no replica to copy"
-        for source, path in sources.items():
+    def _replicate(
+        self, db: Session, job: Job, file: FileRow, target: Element, stop: Event
+    ) -> None:
+        sources = [replica for replica in file.replicas if replica.storage != target.name]
+        for there in set(file.replicas) - set(sources):
             try:
-                checksum = _copy(file, self._storage[source], path, self._storage[storage], stop)
-            except Unavailable as error:
-                outage = error
-            except Corrupt as error:
-                damage = f"the replica on {source} is damaged: {error}"
-            else:
-                replicas.record_arrived(db, job.transformation_id, file.id, storage, checksum)
-                return
-        # A replica that could not be reached may be a sound one.
-        raise outage or Refused(damage)
-
-    def _remove(self, db: Session, job: Job, transfer: Transfer, file_id: int) -> None:
-        file = catalogue.by_id(db, file_id)
-        storages = transfer.storages or None
-        kept = [
-            (name, path) for name, path in file.replicas or () if storages and name not in storages
-        ]
-        # The catalogue's word is not enough: the bytes that are to remain must be there.
-        if file.replicas and not any(
-            self._storage[name].size(path) == file.size for name, path in kept
-        ):
-            if not transfer.last_replica:
-                raise Refused(
-                    "it is the file's last replica. Copy it elsewhere, or set `allow_last_replica`"
+                pins.restamp(
+                    db, filter(None, [versions.check(target, file.version, there).restamp])
                 )
-            if loans.needed_elsewhere(db, job.transformation_id, [file.lfn]):
-                raise Refused("another live workgraph needs the file")
+                return
+            except Changed:
+                # An original is never replaced: it may hold somebody's newer work.
+                if not (there.copied and sources):
+                    raise
+        replicas.expect(db, file.id, target.name, path := replica_path(file.lfn))
+        while True:
+            found = versions.find(
+                self._storage, file.version.model_copy(update={"replicas": sources})
+            )
+            executable = bool(file.executable or found.entry.executable)
+            blocks = Verified(_read(found, stop), found.entry.size, file.checksum)
+            try:
+                target.write(path, blocks, executable=executable)
+                break
+            except (Corrupt, Changed):
+                sources.remove(found.location)
+                if not sources:
+                    raise versions.other_bytes(file.version, found.location) from None
+        copy = Location(target.name, path, target.written(path, found.entry.size).stamp)
+        pins.restamp(db, filter(None, [found.restamp]))
+        if not replicas.record_arrived(
+            db, job.transformation_id, file, copy, blocks.checksum, executable=executable
+        ):
+            raise Refused("the file was registered anew while it was being copied")
+
+    def _remove(self, db: Session, job: Job, transfer: Transfer, file: FileRow) -> None:
+        storages, known = transfer.storages or None, replicas.on_record(db, file.id)
+        going = [replica for replica in known if not storages or replica.storage in storages]
+        staying = [replica for replica in known if replica not in going]
+        originals = list(filter(None, (self._unchanged(file, r) for r in going if not r.copied)))
+        if staying and (originals or set(going) & set(file.replicas)):
+            self._require_sound(file, [replica for replica in staying if replica in file.replicas])
+        elif file.replicas and not staying:
+            self._require_dispensable(db, job, transfer, file)
+        # The reading may have taken hours.
+        for original in originals:
+            original.check_again()
         for name, path in replicas.mark_going(db, [file.id], storages):
             self._storage[name].remove(path)
         replicas.record_removed(db, [file.id], storages, counted_for=job.transformation_id)
 
+    def _unchanged(self, file: FileRow, original: Location) -> Found | None:
+        """None if it is gone already. Raises Changed if it holds bytes that we do not know."""
+        element = self._storage[original.storage]
+        if element.stat(original.path) is None:
+            return None
+        return versions.check(element, file.version, original, read=True)
 
-def _copy(file: Record, source: Element, path: str, target: Element, stop: Event) -> str:
-    """Returns the checksum of what was copied."""
-    if source.stat(path) is None:
-        raise Corrupt("it is missing")
-    blocks = Verified(_until(stop, source.read(path)), file.size, file.checksum)
-    target.write(copy := replica_path(file.lfn), blocks)
-    if target.size(copy) != file.size:
-        raise Unavailable(f"Storage element '{target.name}' did not keep the copy whole.")
-    return blocks.checksum
+    def _require_sound(self, file: FileRow, staying: list[Location]) -> None:
+        """The catalogue's word is not enough: the bytes that are to remain are read."""
+        try:
+            rest = file.version.model_copy(update={"replicas": staying})
+            versions.find(self._storage, rest, read=True)
+        except Changed:
+            raise Refused(
+                "it is the file's last replica that is sound: the others are missing, damaged or "
+                "of another version. Copy it again, or write this removal off"
+            ) from None
+
+    def _require_dispensable(
+        self, db: Session, job: Job, transfer: Transfer, file: FileRow
+    ) -> None:
+        if not transfer.last_replica:
+            raise Refused(
+                "it is the file's last replica. Copy it elsewhere, or set `allow_last_replica`"
+            )
+        names = {file.lfn: versions.names_of(self._storage, file.version)}
+        if loans.needed_elsewhere(db, job.transformation_id, names):
+            raise Refused("another live workgraph needs the file")
 
 
-def _until(stop: Event, blocks: Iterable[bytes]) -> Iterator[bytes]:
-    for block in blocks:
+def _read(found: Found, stop: Event) -> Iterator[bytes]:
+    for block in found.element.read(found.location.path):
         if stop.is_set():
             raise _Cancelled("cancelled")
         yield block
+    found.check_again()

@@ -44,16 +44,16 @@ class Slot:
         report: Callable[[int], None],
     ) -> None:
         name = slot_name(os.getpid()) or ""
-        storage, scratch = Storage(settings), node.scratch(settings)
+        scratch = node.scratch(settings)
         self._database = database
         self._lease = settings.workers.lease_seconds
         self._claimant = worker_jobs.Claimant(queue, node.name, name, node.cores, node.memory_mb)
         self._runner: Mover | Runner
         if queue == TRANSFERS_QUEUE:
-            self._runner = Mover(database, storage)
+            self._runner = Mover(database, Storage(settings))
         else:
             path, cache = settings.workers.path, scratch / "constants"
-            self._runner = Runner(storage, scratch / name, path, self._fetch, cache)
+            self._runner = Runner(settings, scratch / name, path, self._fetch, cache)
         # Guards all below, which both threads use.
         self._lock = Lock()
         self._news = News(report)

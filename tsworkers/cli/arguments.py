@@ -1,12 +1,14 @@
 """Arguments that several commands share."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from tsworkers.model.cells import cell_value
 
 Workgraph = Annotated[str, typer.Argument(metavar="W", help="A workgraph.")]
 Step = Annotated[str, typer.Argument(metavar="W/STEP", help="A step of a workgraph.")]
@@ -70,10 +72,25 @@ def member(reference: str, part: str = "STEP") -> tuple[str, str]:
 
 def assignments(words: Iterable[str] | None) -> dict[str, Any]:
     values: dict[str, Any] = {}
+    for key, text in _pairs(words):
+        values[key] = text
+        with suppress(ValueError):
+            values[key] = json.loads(text, parse_constant=str)
+    return values
+
+
+def metadata(words: Iterable[str] | None) -> dict[str, Any]:
+    """As `assignments`, but a number is read as a table's cell is, so that `1.10` stays as typed."""
+    typed = dict(_pairs(words))
+    return {
+        key: cell_value(typed[key]) if type(value) in (int, float) else value
+        for key, value in assignments(words).items()
+    }
+
+
+def _pairs(words: Iterable[str] | None) -> Iterator[tuple[str, str]]:
     for word in words or ():
-        key, equals, values[key] = word.partition("=")
+        key, equals, text = word.partition("=")
         if not (key and equals):
             raise typer.BadParameter(f"'{word}' must be KEY=VALUE.")
-        with suppress(ValueError):
-            values[key] = json.loads(values[key], parse_constant=str)
-    return values
+        yield key, text

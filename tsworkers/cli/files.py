@@ -51,7 +51,7 @@ def add(
         paths=[whole(path) for path in paths or ()],
         table=table and whole(table),
         file_column=file_column,
-        metadata=args.assignments(meta),
+        metadata=args.metadata(meta),
         parents=parent or [],
         checksum=checksum,
     )
@@ -67,7 +67,7 @@ def list_files(
     limit: args.Limit = 1000,
 ) -> None:
     """List files, by their metadata."""
-    wanted = args.assignments(meta)
+    wanted = args.metadata(meta)
     found = listing(lambda client: client.files(wanted, prefix), limit)
     rows = [(f.lfn, f.size, ",".join(f.replicas) or "removed", f.metadata or None) for f in found]
     terminal.result(found, terminal.table(("LFN", "BYTES", "STORAGE", "METADATA"), rows))

@@ -11,7 +11,7 @@ from tsworkers.client.delivery import deliver
 from tsworkers.client.waiting import Waited, wait
 from tsworkers.model.errors import Unavailable
 from tsworkers.model.jobs import workgraph_directory
-from tsworkers.model.reports import WorkgraphReport
+from tsworkers.model.reports import ParcelDetail, WorkgraphReport
 from tsworkers.model.statuses import SIMULATED_BACKEND, WorkgraphStatus
 from tsworkers.model.wording import plural
 
@@ -41,13 +41,22 @@ def follow(
     return waited, report
 
 
-def hand_over(connection: Connection, report: WorkgraphReport, outdir: Path | None) -> list[str]:
+def hand_over(
+    connection: Connection,
+    report: WorkgraphReport,
+    outdir: Path | None,
+    sandbox_of: ParcelDetail | None = None,
+) -> list[str]:
     """Deliver the outputs, or find where they are. Returns what to tell the user."""
     if report.backend == SIMULATED_BACKEND:
         return ["The jobs were simulated, so there are no files."]
     if outdir:
         delivery = deliver(
-            connection.client, report, outdir, shared_disk=connection.home is not None
+            connection.client,
+            report,
+            outdir,
+            shared_disk=connection.home is not None,
+            sandbox_of=sandbox_of,
         )
         moved = [
             f"Another workgraph's results were moved aside, to {path}."

@@ -1,5 +1,7 @@
 """Commands for a step's inputs."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,7 +13,7 @@ from tsworkers.model.statuses import InputStatus
 
 if TYPE_CHECKING:
     from tsworkers.client import Client
-    from tsworkers.model.reports import Changed
+    from tsworkers.model.reports import Changed, ChangedInputs
     from tsworkers.model.requests import Selection
 
 app = args.group("List, add, reset or write off a step's inputs.")
@@ -36,7 +38,7 @@ def _selection(
     from tsworkers.model.requests import Selection
 
     return Selection.model_construct(
-        status=status, lfns=lfns or [], cause=cause, where=args.assignments(where)
+        status=status, lfns=lfns or [], cause=cause, where=args.metadata(where)
     )
 
 
@@ -83,7 +85,7 @@ def add(
     """Add catalogued files to a step's pool, or with only a descriptor, a seed."""
     from tsworkers.model.requests import NewInput
 
-    names, values = args.member(step), args.assignments(descriptor)
+    names, values = args.member(step), args.metadata(descriptor)
     new = (
         [NewInput(lfn=name, descriptor=values) for name in lfn]
         if lfn
@@ -100,10 +102,19 @@ def reset(
     lfn: Lfns = None,
     cause: Cause = None,
     where: args.Where = None,
+    yes: args.Yes = False,
 ) -> None:
-    """Return quarantined inputs to the pool, with a fresh retry budget."""
+    """Return quarantined inputs to the pool, with a fresh retry budget and their files as they are now."""
     names, selection = args.member(step), _selection(status, lfn, cause, where)
-    change(lambda client: client.reset_inputs(*names, selection))
+
+    def request(client: "Client") -> "Changed":
+        move = partial(client.reset_inputs, *names)
+        if not cause:
+            return move(selection)
+        preview = move(selection, dry_run=True)
+        return _confirmed(move, selection, preview, yes=yes or len(preview.causes) < 2)
+
+    change(request)
 
 
 @app.command("write-off")
@@ -120,7 +131,21 @@ def write_off(
     names, selection = args.member(step), _selection(status, lfn, cause, where)
 
     def request(client: "Client") -> "Changed":
-        terminal.confirm(client.write_off_inputs(*names, selection, dry_run=True).message, yes=yes)
-        return client.write_off_inputs(*names, selection)
+        move = partial(client.write_off_inputs, *names)
+        return _confirmed(move, selection, move(selection, dry_run=True), yes=yes)
 
     change(request)
+
+
+def _confirmed(
+    move: "Callable[[Selection], ChangedInputs]",
+    selection: "Selection",
+    preview: "ChangedInputs",
+    *,
+    yes: bool,
+) -> "Changed":
+    """Show the causes, ask, and move those inputs alone: more may have come to match meanwhile."""
+    for reason, count in preview.causes.items():
+        terminal.say(f"{count:,} x {reason}")
+    terminal.confirm(preview.message, yes=yes)
+    return move(selection.model_copy(update={"confirmed": preview.confirmed}))

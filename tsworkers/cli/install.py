@@ -1,5 +1,6 @@
 """Commands that run the parts of an installation."""
 
+import sys
 from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,7 +10,7 @@ import typer
 from tsworkers.cli import arguments as args
 from tsworkers.cli import terminal, tokens
 from tsworkers.cli.connection import STOPPED, change, connect
-from tsworkers.home import usable_cores
+from tsworkers.home import Home, usable_cores
 from tsworkers.model.statuses import QUEUES
 
 app = args.group()
@@ -100,8 +101,14 @@ def flower(
     login = {"url": f"http://{host}:{port}", "user": settings.service.flower_user}
     if configured := settings.service.flower_password:
         password = configured.get_secret_value()
-    elif settings.local:
+    elif settings.local and sys.stdout.isatty():
         password = login["password"] = secrets.token_urlsafe(18)
+    elif settings.local:
+        password, file = secrets.token_urlsafe(18), Home.current().root / "flower-password"
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file.touch(0o600)
+        file.write_text(password)
+        login["password_file"] = str(file)
     else:
         raise BadRequest("Flower needs a password. Set TSWORKERS_SERVICE__FLOWER_PASSWORD.")
     text = "Flower: " + ", ".join(f"{name} {value}" for name, value in login.items())

@@ -112,11 +112,16 @@ def outputs(workgraph: args.Workgraph, outdir: args.Outdir = None) -> None:
 
 
 @app.command()
-def audit(workgraph: args.Workgraph) -> int:
-    """Check, from the rows and the stored bytes, that every input was processed exactly once."""
+def audit(
+    workgraph: args.Workgraph,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Read only the files whose size or time has changed.")
+    ] = False,
+) -> int:
+    """Check that every input was processed exactly once, and that no file has changed since."""
     from tsworkers.cli import views
 
     with connect() as connection:
-        report = connection.client.audit(workgraph)
+        report = connection.client.audit(workgraph, quick=quick)
     terminal.result(report, views.audit(report))
     return 0 if report.ok else 1

@@ -1,5 +1,6 @@
 """Commands for one machine: run, demo, up and down."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -64,6 +65,9 @@ def up(
     slots: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Job slots; default, one per core.")
     ] = None,
+    show_token: Annotated[
+        bool, typer.Option("--show-token", help="Put an admin's token in the link, even in a pipe.")
+    ] = False,
 ) -> None:
     """Start the local cluster, leave it running, and print its dashboard's link."""
     from tsworkers.home import Home
@@ -74,7 +78,8 @@ def up(
     attachment = Attachment(home, Need.UP, terminal.say, slots)
     attachment.attach()
     attachment.release()
-    link = dashboard_link(home, attachment.port)
+    with_token = show_token or sys.stdout.isatty()
+    link = dashboard_link(home, attachment.port, with_token=with_token)
     addresses = {
         "dashboard": link,
         "server": f"unix:{home.api_socket}",
@@ -83,7 +88,8 @@ def up(
     }
     terminal.result(
         {"home": str(home.root), **addresses},
-        f"Up, in {home.root}. `tsworkers down` stops it.\nDashboard: {link}",
+        f"Up, in {home.root}. `tsworkers down` stops it.\nDashboard: {link}"
+        + ("" if with_token else terminal.NO_TOKEN),
     )
 
 

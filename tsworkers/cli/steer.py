@@ -106,7 +106,7 @@ def resume(step: args.Step) -> None:
 @app.command()
 def flush(step: args.Step, where: args.Where = None) -> int:
     """Pack the inputs that a step's packer is holding back."""
-    names, conditions = args.member(step), args.assignments(where)
+    names, conditions = args.member(step), args.metadata(where)
     with connect() as connection:
         if connection.stopped:
             return terminal.failure(
@@ -119,9 +119,13 @@ def flush(step: args.Step, where: args.Where = None) -> int:
 
 @feeder.command("set")
 def set_feeder(fed_input: FedInput, arguments: args.Assignments) -> None:
-    """Change some of its arguments."""
-    names, values = args.member(fed_input, "INPUT"), args.assignments(arguments)
-    change(lambda client: client.change_feeder(*names, "set", values))
+    """Change some of its arguments. KEY= takes one away."""
+    removed = [word[:-1] for word in arguments if word.find("=") == len(word) - 1 > 0]
+    names = args.member(fed_input, "INPUT")
+    values = {
+        key: value for key, value in args.assignments(arguments).items() if key not in removed
+    }
+    change(lambda client: client.change_feeder(*names, "set", values, removed))
 
 
 def _switch(verb: Literal["enable", "disable", "rewind"], help_: str) -> None:

@@ -8,6 +8,9 @@ import typer
 
 as_json = False
 
+# Follows a link that was printed where it may be logged.
+NO_TOKEN = " (`tsworkers up --show-token` prints a link that signs you in)"
+
 # Names and logs are users' text, and must not steer the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 

@@ -72,14 +72,14 @@ def outputs(
 ) -> None:
     """Copy each File output to D/<output>/, and the rest and the sandbox to D/sandbox-<job>/."""
     from tsworkers.cli.following import hand_over
-    from tsworkers.client.delivery import deliver_sandbox
+    from tsworkers.client.delivery import sandbox_folder
 
     with connect() as connection:
         client = connection.client
         report = client.job(job_id)
-        lines = hand_over(connection, client.status(report.id), outdir)
+        lines = hand_over(connection, client.status(report.id), outdir, report.parcel)
         if report.parcel and report.parcel.kept:
-            deliver_sandbox(client, report.parcel, folder := outdir / f"sandbox-{report.short_id}")
+            folder = outdir / sandbox_folder(report.id)
             lines.append(f"Its other outputs and its sandbox are in {folder}.")
     terminal.result(report, "\n".join(lines))
 

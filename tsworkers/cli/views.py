@@ -56,9 +56,12 @@ def _moved(report: reports.WorkgraphReport) -> list[str]:
 def errors(report: reports.WorkgraphReport) -> list[str]:
     owners = [(report.name, report.errors), *((m.name, m.errors) for m in report.transformations)]
     return [
-        f"{name}: {error.role} is failing: {error.message}"
-        for name, found in owners
-        for error in found
+        *(f"{m.name} is held: {m.held}" for m in report.transformations if m.held),
+        *(
+            f"{name}: {error.role} is failing: {error.message}"
+            for name, found in owners
+            for error in found
+        ),
     ]
 
 

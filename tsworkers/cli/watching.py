@@ -1,6 +1,7 @@
 """What `run` and `demo` do once they have submitted."""
 
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,8 +16,9 @@ def _announce_dashboard(connection: Connection, workgraph: str) -> None:
     from tsworkers.local.link import dashboard_link
 
     if connection.home:
-        link = dashboard_link(Home.current(), connection.home.port)
-        terminal.say(f"Dashboard: {link}&workgraph={workgraph}")
+        port, seen = connection.home.port, sys.stderr.isatty()
+        link = dashboard_link(Home.current(), port, with_token=seen, workgraph=workgraph)
+        terminal.say(f"Dashboard: {link}{'' if seen else terminal.NO_TOKEN}")
     elif (server := os.environ["TSWORKERS_SERVER"]).startswith("http"):
         terminal.say(f"Dashboard: {server.rstrip('/')}/#workgraph={workgraph}")
 

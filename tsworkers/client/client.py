@@ -86,8 +86,8 @@ class Client:
     def why(self, workgraph: str) -> reports.Why:
         return self._get(reports.Why, route("workgraphs", workgraph, "why"))
 
-    def audit(self, workgraph: str) -> reports.Audit:
-        return self._get(reports.Audit, route("workgraphs", workgraph, "audit"))
+    def audit(self, workgraph: str, *, quick: bool = False) -> reports.Audit:
+        return self._get(reports.Audit, route("workgraphs", workgraph, "audit"), quick=quick)
 
     def log(self, workgraph: str) -> Iterator[reports.LogEntry]:
         return self._pages(reports.LogEntry, "GET", route("workgraphs", workgraph, "log"))
@@ -120,8 +120,9 @@ class Client:
             reports.FileReport, "GET", route("workgraphs", workgraph, "outputs", output)
         )
 
-    def file_content(self, file_id: int) -> Iterator[bytes]:
-        return self._download(route("files", file_id, "content"))
+    def file_content(self, file_id: int, *, verify: bool = False) -> Iterator[bytes]:
+        """With `verify`, the server first reads the replicas to find a sound one."""
+        return self._download(route("files", file_id, "content"), verify=verify)
 
     def job(self, job: str) -> reports.JobReport:
         return self._get(reports.JobReport, route("jobs", job))
@@ -177,9 +178,10 @@ class Client:
         workgraph_input: str,
         change: Literal["set", "enable", "disable", "rewind"],
         args: Json | None = None,
+        remove: Sequence[str] = (),
     ) -> Changed:
         path = route("workgraphs", workgraph, "feeders", workgraph_input)
-        return self._change(path, {"change": change, "args": args or {}})
+        return self._change(path, {"change": change, "args": args or {}, "remove": remove})
 
     def set_requirements(self, workgraph: str, step: str, changes: Json) -> Changed:
         return self._change(_step(workgraph, step, "requirements"), changes, method="PATCH")
@@ -189,14 +191,16 @@ class Client:
     def add_inputs(self, workgraph: str, step: str, inputs: Sequence[requests.NewInput]) -> Changed:
         return self._change(_step(workgraph, step, "inputs"), {"inputs": inputs})
 
-    def reset_inputs(self, workgraph: str, step: str, selection: Selection = EVERY) -> Changed:
-        return self._change(_step(workgraph, step, "inputs", "reset"), selection)
+    def reset_inputs(
+        self, workgraph: str, step: str, selection: Selection = EVERY, *, dry_run: bool = False
+    ) -> reports.ChangedInputs:
+        return self._change_inputs(_step(workgraph, step, "inputs", "reset"), selection, dry_run)
 
     def write_off_inputs(
         self, workgraph: str, step: str, selection: Selection = EVERY, *, dry_run: bool = False
-    ) -> Changed:
-        return self._change(
-            _step(workgraph, step, "inputs", "write-off"), selection, dry_run=dry_run
+    ) -> reports.ChangedInputs:
+        return self._change_inputs(
+            _step(workgraph, step, "inputs", "write-off"), selection, dry_run
         )
 
     def cancel_parcel(self, parcel_id: int) -> Changed:
@@ -244,6 +248,12 @@ class Client:
     ) -> Changed:
         return Changed.model_validate(self._transport.call(method, path, body, **query))
 
+    def _change_inputs(
+        self, path: str, selection: Selection, dry_run: bool
+    ) -> reports.ChangedInputs:
+        answer = self._transport.call("POST", path, selection, dry_run=dry_run)
+        return reports.ChangedInputs.model_validate(answer)
+
     def _pages(
         self,
         model: type[Row],
@@ -261,8 +271,8 @@ class Client:
                 return
             query[cursor] = rows[-1][key]
 
-    def _download(self, path: str) -> Iterator[bytes]:
-        with self._transport.stream("GET", path) as response:
+    def _download(self, path: str, **query: Any) -> Iterator[bytes]:
+        with self._transport.stream("GET", path, **query) as response:
             yield from response.iter_bytes()
 
 

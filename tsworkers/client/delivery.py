@@ -1,22 +1,25 @@
 """Copying a workgraph's outputs into a folder."""
 
-import hashlib
 import json
 import os
-import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
+from tsworkers import outdir
+from tsworkers.checksums import Corrupt, blocks_of
 from tsworkers.client.client import Client
-from tsworkers.model.errors import Refused
+from tsworkers.model.errors import NotFound, Refused
 from tsworkers.model.identity import short_id
-from tsworkers.model.limits import MIB
 from tsworkers.model.reports import CataloguedFile, FileReport, ParcelDetail, WorkgraphReport
+from tsworkers.model.wording import plural
+from tsworkers.outdir import InTheWay, Outdir
 
 # Says which workgraph each folder was filled from.
 LEDGER = ".tsworkers-outputs.json"
+FAULTS_SHOWN = 20
 
 
 @dataclass
@@ -24,95 +27,140 @@ class Delivery:
     copied: int = 0
     present: int = 0
     set_aside: list[Path] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)
+    in_the_way: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def going_on_without(self, name: str) -> Iterator[None]:
+        """One file's fault must not keep the others back."""
+        try:
+            yield
+        except InTheWay as error:
+            self.in_the_way.append(str(error))
+        except (NotFound, Corrupt) as error:
+            self.lost.append(f"{name}: {error}")
+
+    def require_whole(self, workgraph_id: str) -> None:
+        if not (self.lost or self.in_the_way):
+            return
+        missed, short = len(self.lost) + len(self.in_the_way), short_id(workgraph_id)
+        lines = [
+            f"Delivered {plural(self.copied + self.present, 'file')}, but not {missed:,} more."
+        ]
+        for faults, remedy in (
+            (self.lost, f"Lost or damaged; `tsworkers audit {short}` lists all damage:"),
+            (self.in_the_way, "Not replaced; move these away, or name another --outdir:"),
+        ):
+            lines += [remedy, *(f"  {fault}" for fault in faults[:FAULTS_SHOWN])] if faults else []
+        raise Refused("\n".join(lines))
 
 
 def deliver(
-    client: Client, report: WorkgraphReport, outdir: Path, *, shared_disk: bool = False
+    client: Client,
+    report: WorkgraphReport,
+    folder: Path,
+    *,
+    shared_disk: bool = False,
+    sandbox_of: ParcelDetail | None = None,
 ) -> Delivery:
-    """Put each output's files under `outdir/<output>/`, adding only what is missing."""
+    """Put each output's files under `folder/<output>/`, adding only what is missing.
+
+    If some cannot be delivered, it delivers the rest and then raises Refused.
+    """
     delivery = Delivery()
     try:
-        outdir.mkdir(parents=True, exist_ok=True)
-        _set_aside_earlier_results(report, outdir, delivery)
-        for output in report.outputs:
-            (outdir / output).mkdir(exist_ok=True)
-            for file in client.outputs(report.id, output):
-                target = _within(outdir, f"{output}/{file.name}")
-                if target.is_file() and target.stat().st_size == file.size:
-                    delivery.present += 1
-                elif file.url:
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    _copy(_content(client, file, shared_disk), file, target, outdir)
-                    delivery.copied += 1
+        with outdir.opened(folder) as target:
+            delivery.set_aside = _set_aside_earlier_results(client, report, target)
+            for output in report.outputs:
+                with delivery.going_on_without(output):
+                    target.make_folder(output)
+                for file in client.outputs(report.id, output):
+                    name = f"{output}/{file.name}"
+                    if target.holds(name, file.size, file.checksum):
+                        delivery.present += 1
+                        continue
+                    with delivery.going_on_without(f"{name} ({file.lfn})"):
+                        _copy(client, file, target, name, shared_disk=shared_disk)
+                        delivery.copied += 1
+            if sandbox_of:
+                _copy_sandbox(client, sandbox_of, target, sandbox_folder(report.id), delivery)
     except OSError as error:
         raise Refused(
-            f"Cannot deliver into {outdir}: {error}. The outputs are safe; "
+            f"Cannot write into {folder}: {error}. "
             f"`tsworkers outputs {report.short_id} --outdir FOLDER` tries again."
         ) from error
+    delivery.require_whole(report.id)
     return delivery
+
+
+def sandbox_folder(job_id: str) -> str:
+    return f"sandbox-{short_id(job_id)}"
 
 
 def download(client: Client, file: CataloguedFile, target: Path) -> Path:
     target = target / PurePosixPath(file.lfn).name if target.is_dir() else target
-    if target.exists():
+    if os.path.lexists(target):
         raise Refused(f"{target} exists. Name another file.")
+    partial = target.with_name(f".tsworkers-partial.{os.getpid()}")
     try:
-        _copy(client.file_content(file.id), file, target, target.parent)
+        content = client.file_content(file.id)
+        outdir.write_checked(partial, content, file.checksum, executable=file.executable)
+        partial.replace(target)
+    except Corrupt as error:
+        raise Refused(f"{file.lfn} is damaged: {error}.") from None
     except OSError as error:
         raise Refused(f"Cannot write {target}: {error.strerror}.") from error
+    finally:
+        partial.unlink(missing_ok=True)
     return target
 
 
-def deliver_sandbox(client: Client, parcel: ParcelDetail, folder: Path) -> None:
+def _copy(
+    client: Client, file: FileReport, target: Outdir, name: str, *, shared_disk: bool
+) -> None:
+    """From the first replica, and if that lets us down, from one that the server has read through."""
+    target.require_free(name)
+    on_disk = shared_disk and file.url and file.url.startswith("file://")
+    local = Path(unquote(str(file.url).removeprefix("file://")))
+    direct = on_disk and os.access(local, os.R_OK)
+    with suppress(Corrupt):
+        content = blocks_of(local) if direct else client.file_content(file.id)
+        executable = file.executable or bool(direct and os.access(local, os.X_OK))
+        target.write(name, content, file.checksum, executable=executable)
+        return
+    content = client.file_content(file.id, verify=True)
+    target.write(name, content, file.checksum, executable=file.executable)
+
+
+def _copy_sandbox(
+    client: Client, parcel: ParcelDetail, target: Outdir, folder: str, delivery: Delivery
+) -> None:
     for name in parcel.kept:
-        (target := _within(folder, name)).parent.mkdir(parents=True, exist_ok=True)
-        with target.open("wb") as stream:
-            stream.writelines(client.parcel_file(parcel.id, name))
+        output = parcel.kept_outputs.get(name)
+        with delivery.going_on_without(f"{folder}/{name}"):
+            target.write(
+                f"{folder}/{name}",
+                client.parcel_file(parcel.id, name),
+                output.checksum if output else None,
+                executable=bool(output and output.executable),
+            )
 
 
-def _within(folder: Path, name: str) -> Path:
-    if name.startswith("/") or ".." in name.split("/"):
-        raise Refused(f"The server named a file outside the folder: {name}")
-    return folder / name
-
-
-def _set_aside_earlier_results(report: WorkgraphReport, outdir: Path, delivery: Delivery) -> None:
+def _set_aside_earlier_results(
+    client: Client, report: WorkgraphReport, target: Outdir
+) -> list[Path]:
     """Another workgraph's files have the same names, and must be neither mixed in nor lost."""
-    path = outdir / LEDGER
+    path, moved = target.root / LEDGER, []
     ledger: dict[str, str] = json.loads(path.read_text()) if path.exists() else {}
     for output in report.outputs:
-        earlier = ledger.get(output, report.id)
-        if earlier != report.id and (outdir / output).exists():
-            aside = tempfile.mkdtemp(prefix=f"{output}.{short_id(earlier)}.", dir=outdir)
-            delivery.set_aside.append((outdir / output).rename(aside))
+        if (earlier := ledger.get(output, report.id)) != report.id:
+            # Any of its files that the journal lacks are known by their bytes.
+            with suppress(NotFound):
+                for file in client.outputs(earlier, output):
+                    target.holds(f"{output}/{file.name}", file.size, file.checksum)
+            moved.append(target.set_aside(output, short_id(earlier)))
         ledger[output] = report.id
-    partial = outdir / f"{LEDGER}.{os.getpid()}"
+    partial = path.with_suffix(".partial")
     partial.write_text(json.dumps(ledger))
     partial.replace(path)
-
-
-def _content(client: Client, file: FileReport, shared_disk: bool) -> Iterator[bytes]:
-    if shared_disk and file.url and file.url.startswith("file://"):
-        with Path(unquote(file.url.removeprefix("file://"))).open("rb") as stream:
-            while block := stream.read(MIB):
-                yield block
-    else:
-        yield from client.file_content(file.id)
-
-
-def _copy(
-    content: Iterator[bytes], file: FileReport | CataloguedFile, target: Path, outdir: Path
-) -> None:
-    partial, digest = outdir / f".tsworkers-partial.{os.getpid()}", hashlib.sha256()
-    try:
-        with partial.open("wb") as stream:
-            for block in content:
-                digest.update(block)
-                stream.write(block)
-        if file.checksum not in (None, f"sha256:{digest.hexdigest()}"):
-            raise Refused(
-                f"{file.lfn} does not match its checksum. `tsworkers audit` lists all damage."
-            )
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+    return list(filter(None, moved))

@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from tsworkers import walking
 from tsworkers.compiler.parsing import Place, Unreadable, parse
 from tsworkers.model import limits
 from tsworkers.model.definition import Bundle
+from tsworkers.model.errors import BadRequest
 
 
 class Sources:
@@ -103,7 +105,7 @@ class _Disk(Sources):
         if path not in files and path not in self.bundle.unreadable:
             room = limits.BUNDLE_BYTES - sum(map(len, files.values()))
             try:
-                with Path(path).open("rb") as stream:
+                with Path(os.devnull if path.endswith("/") else path).open("rb") as stream:
                     content = stream.read(room + 1)
             except OSError as error:
                 self.bundle.unreadable[path] = f"{error.strerror}. Check the path"
@@ -118,7 +120,19 @@ class _Disk(Sources):
         return super().read(path)
 
     def under(self, directory: str) -> list[str]:
-        return [str(path) for path in Path(directory).rglob("*") if path.is_file()]
+        """Its files, and its empty folders."""
+        if not Path(directory).is_dir():
+            return []
+        try:
+            names = ["", *(name for name, _ in walking.everything(Path(directory)))]
+        except OSError as error:
+            raise BadRequest(f"Cannot read all of {directory}: {error}.") from None
+        paths = ((f"{directory}/{name}", Path(directory, name)) for name in names)
+        return [
+            name
+            for name, path in paths
+            if path.is_file() or (path.is_dir() and not any(path.iterdir()))
+        ]
 
 
 def gather(

@@ -21,10 +21,12 @@ from tsworkers.model.definition import (
     CompiledMember,
     CompiledWorkgraph,
     WorkgraphDefinition,
+    files_of_input,
 )
 from tsworkers.model.errors import BadRequest, Problem, Unavailable, suggest
 from tsworkers.model.hints import Defaults, JobHint, Plugin, TransformationHint, WorkgraphHint
 from tsworkers.model.statuses import ActionList
+from tsworkers.model.versions import Existing, existing
 from tsworkers.plugins import points
 from tsworkers.settings import Settings
 from tsworkers.storage import Storage
@@ -70,6 +72,7 @@ class _Compiler:
             bodies, self._constants, settings, diagnostics, user_job=document.user_job
         )
         self._surveys: dict[str, str] = {}
+        self._expected: dict[str, list[Existing]] = {}
         self._fed = {
             name: input_.feeder for name, input_ in document.inputs.items() if input_.feeder
         }
@@ -107,7 +110,7 @@ class _Compiler:
             "the inputs": digest(
                 [{m.name: m.definition.constants for m in members}, compiler.versions]
             ),
-            **{f"the files of input '{name}'": survey for name, survey in self._surveys.items()},
+            **{files_of_input(name): survey for name, survey in self._surveys.items()},
             **{f"the tool of step '{m.name}'": m.definition.process for m in members},
         }
         label = document.workflow.get("label")
@@ -122,6 +125,7 @@ class _Compiler:
             processes=self._steps.processes,
             files=list(self._constants.files.values()),
             lfns={lfn: (place.file, place.line) for lfn, place in self._constants.lfns.items()},
+            expected=self._expected,
             fingerprint=fingerprint,
         )
 
@@ -141,6 +145,7 @@ class _Compiler:
             scouting_hook=binder.bind(points.SCOUTING_HOOK, scouting_hook).plugin,
             active_hooks=[binder.bind(points.WORKGRAPH_HOOK, h).plugin for h in active.values()],
             user_job=user_job,
+            secondary_patterns=sorted(self._steps.secondary_patterns),
         )
 
     def _topology(self, without: Collection[str]) -> Topology:
@@ -228,9 +233,12 @@ class _Compiler:
         if plugin is None:
             return Bound(defaults.ONCE)
         bound = self._binder(hint).bind(points.FEEDER, plugin)
-        if survey := getattr(bound.args, "survey", None):
-            try:
+        try:
+            if survey := getattr(bound.args, "survey", None):
                 self._surveys[name] = survey(self._storage)
-            except (BadRequest, Unavailable) as error:
-                self._diagnostics.error_on_submission("no-input", str(error), hint.place)
+            if expected := getattr(bound.args, "expected", None):
+                found = expected(self._storage)
+                self._expected[name] = [existing(i.lfn, i.lfn_size, i.replica) for i in found]
+        except (BadRequest, Unavailable) as error:
+            self._diagnostics.error_on_submission("no-input", str(error), hint.place)
         return bound

@@ -10,8 +10,8 @@ from tsworkers.compiler.diagnostics import Diagnostics
 from tsworkers.compiler.document import Document, Link
 from tsworkers.compiler.parsing import Map, Place, Seq, Unreadable
 from tsworkers.model.errors import suggest
-from tsworkers.model.identity import Json
 from tsworkers.model.values import objects_in
+from tsworkers.model.versions import Existing
 from tsworkers.settings import HOST
 from tsworkers.storage import Storage
 
@@ -26,7 +26,7 @@ class Constants:
         self._storage = storage
         self._diagnostics = diagnostics
         # This machine's files that values name, to be registered in place.
-        self.files: dict[str, Json] = {}
+        self.files: dict[str, Existing] = {}
         # The catalogue's files that values name, and where each was written.
         self.lfns: dict[str, Place] = {}
         self._versions: dict[str, list[tuple[str, int, int]]] = {}
@@ -189,13 +189,7 @@ class Constants:
         ]
         if file.is_file():
             _, size, modified = versions[0]
-            self.files[str(file)] = {
-                "lfn": str(file),
-                "size": size,
-                "modified_ns": modified,
-                "storage": HOST,
-                "path": str(file),
-            }
+            self.files[str(file)] = Existing(str(file), size, HOST, str(file), str(modified))
 
 
 def _location(value: dict[str, Any]) -> str | None:

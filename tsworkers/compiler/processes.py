@@ -91,7 +91,7 @@ class Bodies:
         canonical: dict[str, object] = {}
         root = posixpath.commonpath([posixpath.dirname(path) for path in paths])
         for path in sorted(paths):
-            name = posixpath.relpath(path, root)
+            name = posixpath.relpath(path, root) + "/" * path.endswith("/")
             if path in made:
                 files[name], canonical[name] = json.dumps(made[path]).encode(), made[path]
             elif self._sources.parsed(path):

@@ -43,6 +43,7 @@ class Steps:
         self._diagnostics = diagnostics
         self._user_job = user_job
         self.processes: dict[str, Process] = {}
+        self.secondary_patterns: set[str] = set()
 
     def fit(self, node: Node, step: Step, backend: str | None, max_inputs: int | None) -> Fitted:
         fed = {node.driving_input, *node.partners}
@@ -53,6 +54,7 @@ class Steps:
         if body is None:
             return Fitted({"outputs": list(step.outputs)})
         self.processes[body.hash] = body.process
+        self.secondary_patterns |= body.loaded.secondary_patterns
         if backend != SIMULATED_BACKEND:
             here = self._settings.local and backend in ("workers", None)
             path = self._settings.workers.path if here else None

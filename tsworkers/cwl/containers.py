@@ -1,13 +1,11 @@
 """The container engine that a node has, and how cwltool is told to use it."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, suppress
-from itertools import pairwise
 from pathlib import Path
 
 import platformdirs
@@ -24,8 +22,6 @@ NO_ENGINE = (
     "Docker. Install one, or move DockerRequirement to `hints` to run without it"
 )
 KILL_SECONDS = 30
-# Nothing can be mounted out of the view that shields inputs. An engine mounts them read-only itself.
-_READ_ONLY_VIEW = re.compile(r"/proc/\d+/root(?=/)")
 
 
 def find_engine() -> str | None:
@@ -58,16 +54,6 @@ def using(engine: str) -> Iterator[dict[str, bool]]:
             "podman": engine == "podman",
             "singularity": engine == "apptainer",
         }
-
-
-def engine_command(arguments: Sequence[str]) -> list[str]:
-    """The command that cwltool made for an engine, fit to launch as a payload."""
-    # The engine is on this process's PATH, which need not be the payloads'.
-    command = [shutil.which(arguments[0]) or arguments[0]]
-    for previous, word in pairwise(arguments):
-        mounts = word.startswith("--mount=") or previous == "--bind"
-        command.append(_READ_ONLY_VIEW.sub("", word, count=1) if mounts else word)
-    return command
 
 
 def kill_container(arguments: Sequence[str]) -> None:

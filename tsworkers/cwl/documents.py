@@ -20,6 +20,7 @@ from schema_salad.ref_resolver import Loader, uri_file_path
 
 from tsworkers.cwl.load import LoadedProcess
 from tsworkers.model.errors import BadRequest, TsworkersError
+from tsworkers.model.values import objects_in
 
 _MALFORMED = (
     SchemaSaladException,
@@ -61,13 +62,24 @@ def open_document(document: str, inputs: str | None) -> tuple[LoadedProcess, dic
         raise BadRequest(f"Cannot run {document}: {error}") from error
 
 
-def present(outputs: Mapping[str, Any]) -> None:
-    """Make an output object fit to print: with paths, and without cwltool's private fields."""
+def local_files(values: Mapping[str, Any]) -> list[Path]:
+    locations = (str(found.get("location")) for found in objects_in(values))
+    return [Path(uri_file_path(uri)) for uri in locations if uri.startswith("file://")]
+
+
+def present(outputs: Mapping[str, Any], moved: tuple[Path, Path]) -> None:
+    """Make an output object fit to print: with paths, and without cwltool's private fields.
+
+    Its files have `moved` from one folder to another.
+    """
 
     def tidy(entry: dict[str, Any]) -> None:
         entry.pop("http://commonwl.org/cwltool#generation", None)
         if entry["location"].startswith("file://"):
-            entry["path"] = uri_file_path(entry["location"])
+            path = Path(uri_file_path(entry["location"]))
+            if path.is_relative_to(moved[0]):
+                path = moved[1] / path.relative_to(moved[0])
+            entry.update(location=path.as_uri(), path=str(path))
 
     visit_class(outputs, ("File", "Directory"), tidy)
 

@@ -1,10 +1,12 @@
 """Loading a process from its bundled files, without reading anything else."""
 
 import logging
-from collections.abc import Mapping
+import posixpath
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from threading import Lock
 from typing import Any, Literal
 from urllib.parse import unquote
 
@@ -19,12 +21,16 @@ from schema_salad.validate import validate_ex
 
 from tsworkers.model.definition import Process
 from tsworkers.model.hints import NAMESPACE
+from tsworkers.model.values import objects_in
 
 # Both write to stderr unless told not to.
 for _name in ("cwltool", "salad"):
     logging.getLogger(_name).handlers = [logging.NullHandler()]
     logging.getLogger(_name).propagate = False
     logging.getLogger(_name).setLevel(logging.WARNING)
+
+# cwltool keeps its schemas in module-level caches, so threads must take turns.
+SCHEMAS_IN_USE = Lock()
 
 
 class InvalidProcess(Exception):
@@ -75,6 +81,21 @@ class LoadedProcess:
         )
         return any(found and found.get("inplaceUpdate") for found in asked)
 
+    @cached_property
+    def takes_secondary_files(self) -> bool:
+        return next(self._secondary_patterns(), None) is not None
+
+    @property
+    def secondary_patterns(self) -> set[str]:
+        """Those of its inputs that are not expressions."""
+        return {p for p in self._secondary_patterns() if "$(" not in p and "${" not in p}
+
+    def _secondary_patterns(self) -> Iterator[str]:
+        for node in objects_in([self.tool.tool["inputs"], self.tool.schemaDefs]):
+            declared = node.get("secondaryFiles") or []
+            entries = declared if isinstance(declared, list) else [declared]
+            yield from (entry["pattern"] for entry in entries if "pattern" in entry)
+
     def requirement(self, name: str) -> Mapping[str, Any]:
         """A requirement or hint, which is empty if the process has none."""
         return self.tool.get_requirement(name)[0] or {}
@@ -90,7 +111,9 @@ class LoadedProcess:
 def load(process: Process, directory: Path) -> LoadedProcess:
     """Unpack a process into an empty directory, which must outlive the result, and load it."""
     for name, content in process.files.items():
-        (directory / name).parent.mkdir(parents=True, exist_ok=True)
+        (directory / posixpath.dirname(name)).mkdir(parents=True, exist_ok=True)
+        if name.endswith("/"):
+            continue
         (directory / name).write_bytes(content)
         (directory / name).chmod(0o755)
     entry, _, fragment = process.entry.rpartition("#")

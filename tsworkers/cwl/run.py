@@ -1,8 +1,10 @@
 """Running a loaded process in this interpreter, with the caller launching each command."""
 
 import logging
+import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ import cwltool.process
 from cwltool.context import RuntimeContext
 from cwltool.errors import UnsupportedRequirement, WorkflowException
 from cwltool.executors import SingleJobExecutor
+from cwltool.stdfsaccess import StdFsAccess
 from schema_salad.exceptions import ValidationException
 
 from tsworkers.cwl import containers
@@ -26,6 +29,8 @@ class Command:
     stdout_path: str | None
     stderr_path: str | None
     time_limit: int | None
+    # Whether it starts a container engine.
+    contained: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,18 @@ class _Untracked(SingleJobExecutor):
         super().run_jobs(process, job_order_object, logger, runtime_context)
 
 
+class _Announcing(StdFsAccess):
+    """Lets the caller stage secondary files, and leaves their patterns and expressions to cwltool."""
+
+    def __init__(self, look_for: Callable[[Path], None], basedir: str) -> None:
+        super().__init__(basedir)
+        self._look_for = look_for
+
+    def exists(self, fn: str) -> bool:
+        self._look_for(Path(self._abs(fn)))
+        return super().exists(fn)
+
+
 class _Errors(logging.Handler):
     def __init__(self) -> None:
         super().__init__(logging.ERROR)
@@ -63,12 +80,16 @@ def run(
     directory: Path,
     launch: Callable[[Command], int],
     outdir: Path | None = None,
+    look_for: Callable[[Path], None] | None = None,
 ) -> Result:
     """Run once, leaving every file under `directory`, or the outputs in `outdir` if it is given.
 
+    `look_for` is called with each path at which cwltool is about to look for a secondary file.
     One run at a time per interpreter.
     """
-    options = {"outdir": str(outdir), "compute_checksum": True} if outdir else {}
+    options: dict[str, object] = {"outdir": str(outdir), "compute_checksum": True} if outdir else {}
+    if look_for:
+        options["make_fs_access"] = partial(_Announcing, look_for)
     engine = containers.find_engine() if process.containers else None
     if not engine:
         result = _execute(process, inputs, directory, launch, options)
@@ -80,8 +101,10 @@ def run(
     def launch_contained(command: Command) -> int:
         if command.arguments[0] != containers.PROGRAMS[engine]:
             return launch(command)
-        arguments = containers.engine_command(command.arguments)
-        code = launch(replace(command, arguments=arguments))
+        # The engine is on this process's PATH, which need not be the payloads'.
+        program, *rest = command.arguments
+        arguments = [shutil.which(program) or program, *rest]
+        code = launch(replace(command, arguments=arguments, contained=True))
         if code < 0:
             containers.kill_container(arguments)
         return code

@@ -1,56 +1,107 @@
 """The built-in catalogue: files by LFN, with their metadata and where they are."""
 
 from collections.abc import Iterable, Sequence
+from itertools import starmap
+from typing import Any, NamedTuple
 
-from tsworkers.db.session import Record, Session, as_json, id_array
+from tsworkers.db.session import Session, as_json, id_array
 from tsworkers.model.identity import Json
+from tsworkers.model.versions import Existing, Location, Version
 
 REPLICAS = """(
-    SELECT json_agg(json_build_array(storage, coalesce(path, f.lfn)) ORDER BY storage)
-    FROM replicas WHERE file_id = f.id AND available)"""
-FILES = f"""SELECT f.id, f.lfn, size, checksum, metadata, number, stream_id, name, parcel_id,
-    removed_at, {REPLICAS} AS replicas FROM files f"""
+    SELECT json_agg(json_build_array(storage, coalesce(path, f.lfn), r.stamp, copied) ORDER BY storage)
+    FROM replicas r WHERE file_id = f.id AND available)"""
+FILES = f"""SELECT f.id, f.lfn, size, stamp, checksum, executable, metadata, descriptor,
+    number, stream_id, name, removed_at IS NOT NULL, registered_in::text, {REPLICAS} FROM files f"""
+AMONG_LFNS = "lfn = ANY(ARRAY(SELECT json_array_elements_text(%(lfns)s)))"
 
 
-def register_in_place(db: Session, files: Sequence[Json]) -> None:
-    """Record existing files, in an order that cannot deadlock.
+class FileRow(NamedTuple):
+    id: int
+    lfn: str
+    size: int
+    stamp: str | None
+    checksum: str | None
+    executable: bool | None
+    metadata: Json
+    # These four are None unless it is an output, and the first also for a secondary file.
+    descriptor: Json | None
+    number: int | None
+    stream_id: int | None
+    name: str | None
+    removed: bool
+    # The transaction that gave it its present version or metadata.
+    registered_in: str
+    # Those that are available.
+    replicas: list[Location]
 
-    One that has changed on disk loses its checksum, and its copies elsewhere are withdrawn.
-    """
+    @property
+    def version(self) -> Version:
+        return Version(
+            lfn=self.lfn,
+            size=self.size,
+            checksum=self.checksum,
+            executable=self.executable,
+            replicas=self.replicas,
+        )
+
+
+def select(db: Session, clauses: str, **parameters: object) -> list[FileRow]:
+    return db.rows_as(_file_row, f"{FILES} {clauses}", **parameters)
+
+
+def _file_row(*columns: Any) -> FileRow:
+    return FileRow._make((*columns[:-1], list(starmap(Location, columns[-1] or ()))))
+
+
+def add_in_place(db: Session, files: Sequence[Existing]) -> None:
+    """Record existing files under names that are new, in an order that cannot deadlock."""
     db.execute(
         """
-        CREATE TEMPORARY TABLE IF NOT EXISTS given (
-            lfn text COLLATE "C", size bigint, modified_ns bigint, storage text, path text COLLATE "C"
-        ) ON COMMIT DELETE ROWS;
-        INSERT INTO given SELECT DISTINCT ON (lfn) * FROM json_populate_recordset(NULL::given, %(files)s);
-        INSERT INTO files (lfn, size, modified_ns) SELECT lfn, size, modified_ns FROM given ORDER BY lfn
-        ON CONFLICT (lfn) DO NOTHING;
-        WITH found AS MATERIALIZED (
-            SELECT f.id, f.differs, given.* FROM given, LATERAL (
-                SELECT id, removed_at IS NOT NULL
-                    OR (size, modified_ns) IS DISTINCT FROM (given.size, given.modified_ns) AS differs
-                FROM files WHERE lfn = given.lfn AND stream_id IS NULL LIMIT 1) f
-            ORDER BY lfn
-        ), changed AS (
-            UPDATE files f SET size = found.size, modified_ns = found.modified_ns,
-                checksum = NULL, removed_at = NULL
-            FROM found WHERE f.id = found.id AND differs
-        ), outdated AS (
-            UPDATE replicas r SET available = false
-            FROM found WHERE r.file_id = found.id AND differs AND r.storage <> found.storage
+        WITH given AS MATERIALIZED (
+            SELECT DISTINCT ON (lfn) * FROM json_to_recordset(%(files)s) given (
+                lfn text COLLATE "C", size bigint, storage text, path text COLLATE "C",
+                stamp text, checksum text)
+        ), added AS (
+            INSERT INTO files (lfn, size, stamp, checksum)
+            SELECT lfn, size, stamp, checksum FROM given ORDER BY lfn
+            ON CONFLICT (lfn) DO NOTHING RETURNING id, lfn
         )
-        INSERT INTO replicas (file_id, storage, path) SELECT id, storage, nullif(path, lfn) FROM found
-        ON CONFLICT DO NOTHING
+        INSERT INTO replicas (file_id, storage, path, stamp)
+        SELECT id, storage, nullif(path, lfn), stamp FROM added JOIN given USING (lfn)
         """,
-        files=as_json(files),
+        files=as_json([file._asdict() for file in files]),
+    )
+
+
+def record_in_place(db: Session, file_id: int, file: Existing, *, same_bytes: bool) -> None:
+    """Record what a known name holds now. With other bytes, its copies elsewhere are withdrawn."""
+    db.execute(
+        """
+        UPDATE pins p SET stamp = %(stamp)s FROM files f
+        WHERE %(same)s AND f.id = %(id)s AND p.lfn = f.lfn
+          AND (p.size, p.stamp) IS NOT DISTINCT FROM (f.size, f.stamp);
+        UPDATE files SET size = %(size)s, stamp = %(stamp)s, removed_at = NULL,
+            checksum = coalesce(%(checksum)s, CASE WHEN %(same)s THEN checksum END),
+            registered_in = CASE WHEN %(same)s THEN registered_in ELSE pg_current_xact_id() END
+        WHERE id = %(id)s;
+        UPDATE replicas SET available = false WHERE file_id = %(id)s AND NOT %(same)s;
+        INSERT INTO replicas (file_id, storage, path, stamp)
+        VALUES (%(id)s, %(storage)s, nullif(%(path)s, %(lfn)s), %(stamp)s)
+        ON CONFLICT (file_id, storage) DO UPDATE
+        SET path = excluded.path, stamp = excluded.stamp, available = true, copied = false
+        """,
+        id=file_id,
+        same=same_bytes,
+        **file._asdict(),
     )
 
 
 def describe(db: Session, files: Sequence[Json]) -> None:
-    """Give files their checksum, metadata and parents. One that gains metadata is new to every query."""
+    """Give files their metadata and parents. One that gains metadata is new to every query."""
     db.execute(
         """
-        UPDATE files f SET checksum = coalesce(given.checksum, f.checksum), metadata = given.metadata,
+        UPDATE files f SET metadata = given.metadata,
             registered_in = CASE WHEN f.metadata = given.metadata THEN f.registered_in
                             ELSE pg_current_xact_id() END
         FROM json_populate_recordset(NULL::files, %(files)s) given WHERE f.lfn = given.lfn;
@@ -66,58 +117,45 @@ def describe(db: Session, files: Sequence[Json]) -> None:
 
 def register_outputs(db: Session, storage: str | None, files: Sequence[Json]) -> None:
     """Record new files and their parents, with a replica on `storage` unless they are simulated."""
-    columns = "lfn, size, checksum, metadata, descriptor, name, stream_id, number, parcel_id"
+    columns = (
+        "lfn, size, checksum, executable, metadata, descriptor, name, stream_id, number, parcel_id"
+    )
     db.execute(
         f"""
         WITH given AS MATERIALIZED (
             SELECT nextval('files_id_seq') AS id, * FROM json_to_recordset(%(files)s) given (
                 lfn text, size bigint, checksum text, metadata jsonb, descriptor json, name text,
-                stream_id int, number bigint, parcel_id bigint, parents bigint[])
+                stream_id int, number bigint, parcel_id bigint, parents bigint[], stamp text, executable bool)
         ), registered AS (
             INSERT INTO files (id, {columns}) SELECT id, {columns} FROM given
         ), descended AS (
             INSERT INTO ancestry (file_id, parent_id) SELECT id, unnest(parents) FROM given
         )
-        INSERT INTO replicas (file_id, storage)
-        SELECT id, %(storage)s FROM given WHERE %(storage)s::text IS NOT NULL
+        INSERT INTO replicas (file_id, storage, stamp)
+        SELECT id, %(storage)s, stamp FROM given WHERE %(storage)s::text IS NOT NULL
         """,
         storage=storage,
         files=as_json(files),
     )
 
 
-def _named(db: Session, select: str, lfns: Iterable[str | None]) -> Sequence[Record]:
-    if not (asked := [lfn for lfn in set(lfns) if lfn is not None]):
-        return []
-    return db.rows(
-        f"{select} WHERE lfn = ANY(ARRAY(SELECT json_array_elements_text(%(lfns)s)))",
-        lfns=as_json(asked),
-    )
-
-
-def by_lfn(db: Session, lfns: Iterable[str | None]) -> dict[str, Record]:
-    return {row.lfn: row for row in _named(db, FILES, lfns)}
+def by_lfn(db: Session, lfns: Iterable[str | None]) -> dict[str, FileRow]:
+    asked = list(filter(None, set(lfns)))
+    rows = select(db, f"WHERE {AMONG_LFNS}", lfns=as_json(asked)) if asked else []
+    return {row.lfn: row for row in rows}
 
 
 def ids_by_lfn(db: Session, lfns: Iterable[str | None]) -> dict[str | None, int]:
-    return {row.lfn: row.id for row in _named(db, "SELECT lfn, id FROM files", lfns)}
+    asked = list(filter(None, set(lfns)))
+    sql = f"SELECT lfn, id FROM files WHERE {AMONG_LFNS}"
+    return {row.lfn: row.id for row in db.rows(sql, lfns=as_json(asked))} if asked else {}
 
 
-def locations(db: Session, lfns: Iterable[str | None]) -> dict[str | None, Record]:
-    """Only what a job needs of each file."""
-    return {
-        row.lfn: row
-        for row in _named(db, f"SELECT lfn, checksum, {REPLICAS} AS replicas FROM files f", lfns)
-    }
+def by_ids(db: Session, file_ids: Iterable[int]) -> dict[int, FileRow]:
+    return {row.id: row for row in select(db, "WHERE id = ANY(%(ids)s)", ids=id_array(file_ids))}
 
 
-def by_ids(db: Session, file_ids: Iterable[int]) -> dict[int, Record]:
-    return {
-        row.id: row for row in db.rows(f"{FILES} WHERE id = ANY(%(ids)s)", ids=id_array(file_ids))
-    }
-
-
-def by_id(db: Session, file_id: int) -> Record:
+def by_id(db: Session, file_id: int) -> FileRow:
     return by_ids(db, [file_id])[file_id]
 
 
@@ -133,12 +171,13 @@ def family(db: Session, lfn: str) -> list[int]:
     )
 
 
-def of_stream(db: Session, stream_id: int, after: int, limit: int) -> Sequence[Record]:
+def of_stream(db: Session, stream_id: int, after: int, limit: int) -> list[FileRow]:
     """The files, not removed, of the next `limit` entries of a stream that have any."""
     page = "stream_id = %(stream)s AND number > %(after)s AND removed_at IS NULL"
-    return db.rows(
+    return select(
+        db,
         f"""
-        {FILES} WHERE {page} AND number <= (
+        WHERE {page} AND number <= (
             SELECT max(number) FROM (SELECT number FROM files WHERE {page} ORDER BY number LIMIT %(limit)s) p)
         ORDER BY number, id
         """,

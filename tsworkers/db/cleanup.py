@@ -10,6 +10,10 @@ _ROWS = {
     "partners": _OWN,
     "releases": _OWN,
     "shared_inputs": _STREAMS,
+    # The workgraph's, which its last member takes with it.
+    "pins": """workgraph_key = (
+        SELECT workgraph_key FROM transformations t WHERE id = %(member)s AND NOT EXISTS (
+            SELECT FROM transformations WHERE workgraph_key = t.workgraph_key AND id > t.id))""",
 }
 # A file that still has a replica, as after a forced action, stays on record.
 _FILES = f"{_STREAMS} AND NOT EXISTS (SELECT FROM replicas WHERE file_id = files.id)"

@@ -1,9 +1,11 @@
 """Reading inputs, and changing what is not their status."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from tsworkers.db.paging import IN_ORDER, IN_STATUS
 from tsworkers.db.session import Record, Session, as_json, id_array
+from tsworkers.model.cells import column_name
 from tsworkers.model.entities import Delays
 from tsworkers.model.identity import Json
 from tsworkers.model.proposals import PooledInput
@@ -75,6 +77,25 @@ def delay_if_unassigned(db: Session, delays: Sequence[Json]) -> None:
         """,
         rows=as_json(delays),
     )
+
+
+def resize(db: Session, ids: Iterable[int], sizes: Mapping[str, int]) -> None:
+    """Give inputs that are whole files the size that those have now, and journal the difference."""
+    if sizes:
+        db.execute(
+            """
+            WITH resized AS (
+                UPDATE inputs i SET lfn_size = (%(sizes)s::jsonb ->> i.lfn)::bigint FROM inputs old
+                WHERE i.id = ANY(%(ids)s) AND old.id = i.id AND i.parent_id IS NULL
+                  AND i.lfn_size <> (%(sizes)s::jsonb ->> i.lfn)::bigint
+                RETURNING i.transformation_id, i.status, i.lfn_size - old.lfn_size AS growth
+            )
+            INSERT INTO counter_journal (transformation_id, entity, status, count, size, events)
+            SELECT transformation_id, 'inputs', status, 0, sum(growth), 0 FROM resized GROUP BY 1, 3
+            """,
+            ids=id_array(ids),
+            sizes=as_json(sizes),
+        )
 
 
 def next_delay_end(db: Session, member_id: int, since: object) -> float | None:
@@ -176,7 +197,7 @@ _SELECTED = """
     (cardinality(%(ids)s::bigint[]) = 0 OR id = ANY(%(ids)s))
     AND (cardinality(%(lfns)s::text[]) = 0 OR lfn = ANY(%(lfns)s))
     AND (%(cause)s::text IS NULL OR strpos(reason, %(cause)s) > 0)
-    AND (%(where)s = '{}' OR descriptor::jsonb @> %(where)s::jsonb)"""
+    AND (%(where)s = '{}' OR descriptor::jsonb @> ANY(ARRAY[%(where)s, %(by_column)s]::jsonb[]))"""
 
 
 def _conditions(selection: Selection) -> dict[str, object]:
@@ -185,6 +206,7 @@ def _conditions(selection: Selection) -> dict[str, object]:
         "lfns": selection.lfns,
         "cause": selection.cause,
         "where": as_json(selection.where),
+        "by_column": as_json({column_name(key): value for key, value in selection.where.items()}),
     }
 
 
@@ -216,15 +238,80 @@ def selected(
         after = page[-1].id
 
 
-def count_selected(db: Session, member_id: int, selection: Selection) -> int:
-    count: int = db.value(
-        f"SELECT count(*) FROM inputs WHERE {IN_STATUS} AND {_SELECTED}",
+def runs_selected(db: Session, member_id: int, selection: Selection) -> list[tuple[int, int]]:
+    """The first and last id of each unbroken run of the inputs that a selection means."""
+    rows = db.rows(
+        f"""
+        SELECT min(id), max(id) FROM (
+            SELECT id, id - row_number() OVER (ORDER BY id) AS run
+            FROM inputs WHERE {IN_STATUS} AND {_SELECTED}
+        ) numbered GROUP BY run ORDER BY 1
+        """,
         member=member_id,
         status=selection.status,
         after=0,
         **_conditions(selection),
     )
-    return count
+    return [(first, last) for first, last in rows]
+
+
+def reasons_selected(db: Session, member_id: int, selection: Selection) -> dict[str, int]:
+    """How many of them have each reason, commonest first."""
+    rows = db.rows(
+        f"""
+        SELECT reason, count(*) FROM inputs WHERE {IN_STATUS} AND {_SELECTED} AND reason IS NOT NULL
+        GROUP BY 1 ORDER BY 2 DESC, 1
+        """,
+        member=member_id,
+        status=selection.status,
+        after=0,
+        **_conditions(selection),
+    )
+    return {row.reason: row.count for row in rows}
+
+
+class OfFile(NamedTuple):
+    id: int
+    lfn: str
+    descriptor: Json
+
+
+def of_files(
+    db: Session, member_id: int, lfns: Collection[str], statuses: Iterable[InputStatus]
+) -> list[OfFile]:
+    """It reads all of a member's inputs in those statuses, so it is for rare occasions."""
+    return db.rows_as(
+        OfFile,
+        """
+        SELECT id, lfn, descriptor FROM inputs WHERE transformation_id = %(member)s
+          AND status = ANY(%(statuses)s::input_status[]) AND lfn = ANY(%(lfns)s::text[])
+        """,
+        member=member_id,
+        statuses=[status.value for status in statuses],
+        lfns=list(lfns),
+    )
+
+
+def added_by_hand(db: Session, member_id: int) -> list[OfFile]:
+    """The files that an operator added, which have an empty mask."""
+    return db.rows_as(
+        OfFile,
+        """
+        SELECT id, lfn, descriptor FROM inputs
+        WHERE transformation_id = %(member)s AND mask = '{}' AND lfn IS NOT NULL
+        """,
+        member=member_id,
+    )
+
+
+def count_as_fed(db: Session, input_id: int, fed: Json) -> None:
+    """An input that an operator added turns out to be this one of the feeder's."""
+    db.execute(
+        "UPDATE inputs SET hash = %(hash)s, descriptor = %(descriptor)s, mask = NULL WHERE id = %(id)s",
+        id=input_id,
+        hash=fed["hash"],
+        descriptor=as_json(fed["descriptor"]),
+    )
 
 
 def causes(db: Session, member_id: int, limit: int) -> Sequence[Record]:

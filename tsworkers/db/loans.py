@@ -1,20 +1,21 @@
 """What one workgraph needs of another's files and rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tsworkers.db.session import Record, Session, as_json
-from tsworkers.model.identity import file_key
 
 _LIVE = "w.status NOT IN ('Completed', 'Archiving', 'Archived', 'Cancelling', 'Cancelled')"
-# The workgraphs that need the file `f`: as an input, or through a stream that they borrowed.
+# The workgraphs that need the file `f`: through a borrowed stream, by name, or in a Directory.
 _NEEDING = f"""
     SELECT w.id FROM borrowed_streams b JOIN workgraphs w ON w.key = b.workgraph_key
     WHERE b.stream_id = f.stream_id AND w.key <> own.workgraph_key
       AND ({_LIVE} OR b.delivered AND w.status NOT IN ('Cancelling', 'Cancelled'))
     UNION ALL
-    SELECT w.id FROM inputs i
-    JOIN transformations t ON t.id = i.transformation_id JOIN workgraphs w ON w.key = t.workgraph_key
-    WHERE i.file_key = asked.key AND i.lfn = asked.lfn AND w.key <> own.workgraph_key AND {_LIVE}"""
+    SELECT w.id FROM pins p JOIN workgraphs w ON w.key = p.workgraph_key
+    WHERE p.lfn = ANY(asked.names) AND w.key <> own.workgraph_key AND {_LIVE}
+    UNION ALL
+    SELECT id FROM folders, unnest(asked.names) name
+    WHERE folders.key <> own.workgraph_key AND starts_with(name, folders.lfn)"""
 
 
 def borrow(db: Session, workgraph_key: int, path: str, stream_id: int, *, delivered: bool) -> None:
@@ -30,18 +31,24 @@ def borrow(db: Session, workgraph_key: int, path: str, stream_id: int, *, delive
     )
 
 
-def needed_elsewhere(db: Session, member_id: int, lfns: Sequence[str]) -> dict[str, str]:
-    """Those of these files that another workgraph needs, each with one such workgraph's id."""
+def needed_elsewhere(db: Session, member_id: int, files: Mapping[str, list[str]]) -> dict[str, str]:
+    """Those of these files that another workgraph needs, each with one such workgraph's id.
+
+    Each comes with all the names by which a workgraph could have it.
+    """
     rows: Sequence[Record] = db.rows(
         f"""
+        WITH folders AS MATERIALIZED (
+            SELECT w.id, w.key, lfn FROM pins JOIN workgraphs w ON w.key = workgraph_key
+            WHERE location IS NOT NULL AND {_LIVE})
         SELECT asked.lfn, needing.id::text
-        FROM json_to_recordset(%(asked)s) asked (lfn text, key bigint)
+        FROM json_to_recordset(%(asked)s) asked (lfn text, names text[] COLLATE "C")
         JOIN transformations own ON own.id = %(member)s,
         LATERAL (SELECT stream_id FROM files WHERE lfn = asked.lfn COLLATE "C" LIMIT 1) f,
         LATERAL ({_NEEDING} LIMIT 1) needing
         """,
         member=member_id,
-        asked=as_json([{"lfn": lfn, "key": file_key(lfn)} for lfn in lfns]),
+        asked=as_json([{"lfn": lfn, "names": names} for lfn, names in files.items()]),
     )
     return {row.lfn: row.id for row in rows}
 

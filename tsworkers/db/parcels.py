@@ -8,7 +8,7 @@ from tsworkers.db.session import Record, Session, id_array
 from tsworkers.model.statuses import ParcelStatus
 
 _COLUMNS = """id, transformation_id, status, status_since, created_at, input_ids, recovers_id,
-    plan, backend, token, storage, accepted, cancelling, reason, usage, kept"""
+    plan, backend, token, storage, accepted, cancelling, reason, usage, kept, kept_outputs"""
 
 
 def new_ids(db: Session, count: int) -> list[int]:
@@ -61,6 +61,20 @@ def unconfirmed(db: Session, member_id: int, limit: int) -> Sequence[Record]:
         member=member_id,
         limit=limit,
     )
+
+
+def packed_groups(db: Session, member_id: int, keys: Iterable[int]) -> set[int]:
+    """Those that have a parcel that is Done, or may yet be."""
+    found = db.column(
+        """
+        SELECT group_key FROM parcels
+        WHERE group_key = ANY(%(keys)s) AND transformation_id + 0 = %(member)s
+          AND (status IN ('PartiallyDone', 'Failed', 'Cancelled')) IS FALSE
+        """,
+        member=member_id,
+        keys=id_array(keys),
+    )
+    return set(found)
 
 
 def mark_accepted(db: Session, ids: Iterable[int]) -> None:

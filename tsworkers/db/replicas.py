@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+from tsworkers.db.catalogue import FileRow
 from tsworkers.db.session import Record, Session, id_array
+from tsworkers.model.jobs import SANDBOX, WORKGRAPHS_DIRECTORY
+from tsworkers.model.versions import Location
 
 _CHOSEN = "(%(storages)s::text[] IS NULL OR storage = ANY(%(storages)s))"
 _COUNT = """
@@ -16,9 +19,9 @@ _COUNT = """
 def expect(db: Session, file_id: int, storage: str, path: str) -> None:
     db.execute(
         """
-        INSERT INTO replicas (file_id, storage, path, available)
-        VALUES (%(id)s, %(storage)s, %(path)s, false)
-        ON CONFLICT (file_id, storage) DO UPDATE SET path = excluded.path, available = false
+        INSERT INTO replicas (file_id, storage, path, available, copied)
+        VALUES (%(id)s, %(storage)s, %(path)s, false, true)
+        ON CONFLICT (file_id, storage) DO UPDATE SET path = excluded.path, available = false, copied = true
         """,
         id=file_id,
         storage=storage,
@@ -26,19 +29,40 @@ def expect(db: Session, file_id: int, storage: str, path: str) -> None:
     )
 
 
-def record_arrived(db: Session, member_id: int, file_id: int, storage: str, checksum: str) -> None:
-    db.execute(
+def record_arrived(
+    db: Session, member_id: int, file: FileRow, copy: Location, checksum: str, *, executable: bool
+) -> bool:
+    """False if another version of the file has been registered since `file` was read."""
+    arrived = db.execute(
         f"""
-        UPDATE files SET checksum = %(checksum)s WHERE id = %(id)s AND checksum IS NULL;
-        WITH changed AS (
-            UPDATE replicas SET available = true
-            WHERE file_id = %(id)s AND storage = %(storage)s RETURNING file_id, storage
+        WITH same AS (
+            UPDATE files SET checksum = %(checksum)s, executable = coalesce(executable, %(executable)s)
+            WHERE id = %(id)s AND registered_in::text = %(registered_in)s RETURNING id
+        ), changed AS (
+            UPDATE replicas SET available = true, stamp = %(stamp)s
+            WHERE file_id IN (TABLE same) AND storage = %(storage)s RETURNING file_id, storage
         ) {_COUNT}
         """,
         member=member_id,
-        id=file_id,
-        storage=storage,
+        id=file.id,
+        registered_in=file.registered_in,
+        storage=copy.storage,
+        stamp=copy.stamp,
         checksum=checksum,
+        executable=executable,
+    )
+    return arrived.rowcount == 1
+
+
+def on_record(db: Session, file_id: int) -> list[Location]:
+    """All its replicas, also those that are coming, going or withdrawn."""
+    return db.rows_as(
+        Location,
+        """
+        SELECT storage, coalesce(path, lfn), r.stamp, copied
+        FROM replicas r JOIN files f ON f.id = file_id WHERE file_id = %(id)s ORDER BY storage
+        """,
+        id=file_id,
     )
 
 
@@ -78,19 +102,20 @@ def record_removed(
     )
 
 
-def withdrawn(db: Session, file_id: int, storage: str | None) -> bool:
+def withdrawn(db: Session, lfn: str, storage: str | None) -> bool:
     """Whether the absence of one replica, or with None of them all, is on record."""
     on_record = db.value(
         """
         SELECT CASE WHEN %(storage)s::text IS NULL THEN removed_at IS NOT NULL OR count(file_id) > 0
                ELSE count(*) FILTER (WHERE storage = %(storage)s AND available) = 0 END
-        FROM files f LEFT JOIN replicas ON file_id = f.id WHERE f.id = %(id)s GROUP BY f.id
+        FROM files f LEFT JOIN replicas ON file_id = f.id WHERE f.lfn = %(lfn)s GROUP BY f.id
         """,
-        id=file_id,
+        lfn=lfn,
         storage=storage,
     )
-    # None if the file's own row has been cleaned away.
-    return on_record is not False
+    # An output has no row once its workgraph is cleaned. Nor has a sandbox file, ever.
+    cleaned = lfn.startswith(WORKGRAPHS_DIRECTORY) and f"/{SANDBOX}/" not in lfn
+    return cleaned if on_record is None else bool(on_record)
 
 
 def transfer_counts(db: Session, member_ids: Iterable[int]) -> Sequence[Record]:

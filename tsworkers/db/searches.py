@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from tsworkers.db.catalogue import FILES
+from tsworkers.db import catalogue
 from tsworkers.db.session import Record, Session, as_json, id_array
+from tsworkers.model.cells import NUMERAL, column_name
 from tsworkers.model.jobs import SIMULATED_DIRECTORY
 from tsworkers.model.queries import Conditions
 
@@ -12,21 +13,57 @@ Direction = Literal["ancestors", "descendants"]
 _LINKS = {"ancestors": ("file_id", "parent_id"), "descendants": ("parent_id", "file_id")}
 
 
+# Every output has these keys of its own.
+_OF_EVERY_OUTPUT = {"workgraph", "step", "output"}
+
+
 def _matching(conditions: Conditions) -> tuple[str, dict[str, object]]:
-    clauses, values = ["true"], dict[str, object]()
-    for at, (key, allowed) in enumerate(conditions.any_of.items()):
-        clauses.append(f"metadata @> ANY(%(any{at})s::jsonb[])")
-        values[f"any{at}"] = [as_json({key: value}) for value in allowed]
-    for at, (key, bounds) in enumerate(conditions.ranges.items()):
-        values[f"key{at}"] = key
+    """A number matches the number in a text too, as in `0099`; a text matches only as it is typed."""
+    clauses, values = ["true"], dict[str, object]({"numeral": NUMERAL})
+    for at, key in enumerate(conditions.keys):
+        values |= {f"key{at}": key, f"column{at}": column_name(key)}
+        value = f"coalesce(metadata -> %(key{at})s::text, metadata -> %(column{at})s::text)"
+        text = f"({value} #>> '{{}}')"
+        number = f"""CASE WHEN jsonb_typeof({value}) = 'number' OR {text} ~ %(numeral)s
+                     THEN {text}::numeric END"""
+        if (allowed := conditions.any_of.get(key)) is not None:
+            values[f"numbers{at}"] = [repr(v) for v in allowed if type(v) in (int, float)]
+            values[f"texts{at}"] = [v for v in allowed if isinstance(v, str)]
+            values[f"others{at}"] = [
+                as_json(v) for v in allowed if type(v) not in (int, float, str)
+            ]
+            tests = {
+                "numbers": f"{number} = ANY(%(numbers{at})s::numeric[])",
+                "texts": f"{text} = ANY(%(texts{at})s::text[])",
+                "others": f"{value} @> ANY(%(others{at})s::jsonb[])",
+            }
+            asked = [test for kind, test in tests.items() if values[f"{kind}{at}"]]
+            clauses.append(f"({' OR '.join(asked) or 'false'})")
+        bounds = conditions.ranges.get(key, (None, None))
         for side, (operator, bound) in enumerate(zip((">=", "<="), bounds, strict=True)):
-            if bound is not None:
-                value, limit = f"metadata -> %(key{at})s::text", f"%(bound{at}_{side})s::jsonb"
-                clauses.append(
-                    f"jsonb_typeof({value}) = jsonb_typeof({limit}) AND {value} {operator} {limit}"
-                )
-                values[f"bound{at}_{side}"] = as_json(bound)
+            values[name := f"bound{at}_{side}"] = bound
+            if isinstance(bound, str):
+                clauses.append(f"{text} {operator} %({name})s")
+            elif bound is not None:
+                clauses.append(f"{number} {operator} %({name})s")
     return " AND ".join(clauses), values
+
+
+def _may_be_fed(conditions: Conditions, *, inherited: bool) -> str:
+    """An output matches only a query that names a key of its own. Those that it inherited only narrow."""
+    named = (
+        "true"
+        if inherited or _OF_EVERY_OUTPUT.intersection(conditions.keys)
+        else """stream_id IN (
+            SELECT s.id FROM streams s JOIN transformations t ON t.id = s.transformation_id
+            WHERE (t.definition -> 'metadata' -> s.name)::jsonb ?| %(keys)s::text[])"""
+    )
+    # A secondary file has no descriptor: it goes with its primary.
+    return f"(stream_id IS NULL OR descriptor IS NOT NULL AND {named})"
+
+
+def metadata_keys(db: Session) -> set[str]:
+    return set(db.column("SELECT DISTINCT jsonb_object_keys(metadata) FROM files"))
 
 
 def horizon(db: Session) -> tuple[str, int]:
@@ -40,14 +77,16 @@ def horizon(db: Session) -> tuple[str, int]:
     return identity, int(xmin)
 
 
-def scan(db: Session, conditions: Conditions, after: Sequence[int], limit: int) -> Sequence[Record]:
+def scan(
+    db: Session, conditions: Conditions, after: Sequence[int], limit: int, *, inherited: bool
+) -> Sequence[Record]:
     """Of the next `limit` files in order of registration, those that match, and always the last."""
     matching, values = _matching(conditions)
     return db.rows(
         f"""
         SELECT xid, id, lfn, size, metadata, matches FROM (
             SELECT registered_in::text::bigint AS xid, id, lfn, size, metadata,
-                ({matching}) IS TRUE AND EXISTS (
+                ({matching}) IS TRUE AND {_may_be_fed(conditions, inherited=inherited)} AND EXISTS (
                     SELECT FROM replicas WHERE file_id = page.id AND available OFFSET 0) AS matches,
                 lead(id) OVER (ORDER BY registered_in, id) IS NULL AS last
             FROM (SELECT * FROM files WHERE (registered_in, id) > (%(xid)s::text::xid8, %(id)s)
@@ -56,6 +95,7 @@ def scan(db: Session, conditions: Conditions, after: Sequence[int], limit: int) 
         """,
         xid=after[0],
         id=after[1],
+        keys=conditions.keys,
         limit=limit,
         **values,
     )
@@ -63,11 +103,12 @@ def scan(db: Session, conditions: Conditions, after: Sequence[int], limit: int) 
 
 def page(
     db: Session, conditions: Conditions, prefix: str, after: str, limit: int
-) -> Sequence[Record]:
+) -> list[catalogue.FileRow]:
     matching, values = _matching(conditions)
-    return db.rows(
+    return catalogue.select(
+        db,
         f"""
-        {FILES} WHERE lfn > %(after)s AND lfn >= %(prefix)s AND lfn < %(prefix)s || chr(1114111)
+        WHERE lfn > %(after)s AND lfn >= %(prefix)s AND lfn < %(prefix)s || chr(1114111)
           AND {matching} AND NOT starts_with(lfn, '{SIMULATED_DIRECTORY}') ORDER BY lfn LIMIT %(limit)s
         """,
         prefix=prefix,

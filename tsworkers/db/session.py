@@ -3,11 +3,12 @@
 import re
 import select
 from collections import namedtuple
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cache
-from typing import Any, Protocol
+from itertools import starmap
+from typing import Any, Protocol, TypeVar
 
 from pydantic_core import from_json, to_json
 from sqlalchemy import URL, Connection, CursorResult, create_engine, event, make_url
@@ -22,6 +23,8 @@ from sqlalchemy.exc import (
 
 from tsworkers.model.errors import BadRequest, Unavailable
 from tsworkers.settings import Settings
+
+Row = TypeVar("Row")
 
 
 class Record(Protocol):
@@ -100,6 +103,11 @@ class Session:
         # SQLAlchemy's own rows cost ten times as much for each column that is read.
         with self.execute(sql, **parameters) as result, _translated():
             return list(map(_record_type(tuple(result.keys()))._make, result.cursor.fetchall()))
+
+    def rows_as(self, kind: Callable[..., Row], sql: str, /, **parameters: object) -> list[Row]:
+        """Rows whose columns are, in order, the fields of `kind`."""
+        with self.execute(sql, **parameters) as result, _translated():
+            return list(starmap(kind, result.cursor.fetchall()))
 
     def row(self, sql: str, /, **parameters: object) -> Record | None:
         return next(iter(self.rows(sql, **parameters)), None)

@@ -9,6 +9,7 @@ from tsworkers.db import counters
 from tsworkers.db.session import Record, Session, as_json
 from tsworkers.model.definition import CompiledMember, Process
 from tsworkers.model.entities import Member, Workgraph
+from tsworkers.model.statuses import Role
 
 _MEMBERS = f"""
     SELECT t.*, to_json(w) AS workgraph,
@@ -79,6 +80,21 @@ def update_member(db: Session, member_id: int, **values: object) -> None:
     _update(db, "transformations", "id", member_id, values)
 
 
+def set_hold(db: Session, member_id: int, role: Role, cause: str | None) -> bool:
+    """Returns whether that changed anything."""
+    changed = db.execute(
+        """
+        UPDATE transformations
+        SET holds = jsonb_strip_nulls(holds || jsonb_build_object(%(role)s::text, %(cause)s::text))
+        WHERE id = %(id)s AND holds ->> %(role)s IS DISTINCT FROM %(cause)s
+        """,
+        id=member_id,
+        role=role,
+        cause=cause,
+    )
+    return changed.rowcount == 1
+
+
 def bump_epoch(db: Session, key: int) -> None:
     db.execute("UPDATE workgraphs SET epoch = epoch + 1 WHERE key = %(key)s", key=key)
 
@@ -145,6 +161,12 @@ def _member(row: dict[str, Any], workgraph: Workgraph) -> Member:
 
 def member(db: Session, member_id: int) -> Member:
     return _members(db.rows(db.prepared(f"{_MEMBERS} WHERE t.id = %(id)s"), id=member_id))[0]
+
+
+def key_of_member(db: Session, member_id: int) -> int:
+    return int(
+        db.value("SELECT workgraph_key FROM transformations WHERE id = %(id)s", id=member_id)
+    )
 
 
 def members(db: Session, key: int) -> list[Member]:

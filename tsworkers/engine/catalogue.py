@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from tsworkers.db import catalogue, searches
-from tsworkers.db.session import Record, Session
+from tsworkers.db.catalogue import FileRow
+from tsworkers.db.session import Session
 from tsworkers.model.queries import CatalogueFile, Conditions
 
 SCAN_ROWS = 5000
@@ -37,7 +38,7 @@ class CatalogueView:
         }
 
     def search(
-        self, conditions: Conditions, bookmark: Sequence[object] | None
+        self, conditions: Conditions, bookmark: Sequence[object] | None, *, inherited: bool = False
     ) -> Iterator[CatalogueFile | list[object]]:
         server, horizon = searches.horizon(self._db)
         # Transaction ids mean nothing on another server, as after a restore.
@@ -46,7 +47,7 @@ class CatalogueView:
             if bookmark and bookmark[0] == server
             else [0, 0]
         )
-        while rows := searches.scan(self._db, conditions, after, SCAN_ROWS):
+        while rows := searches.scan(self._db, conditions, after, SCAN_ROWS, inherited=inherited):
             for row in rows:
                 if row.matches:
                     yield CatalogueFile(row.lfn, row.size, row.metadata)
@@ -54,6 +55,9 @@ class CatalogueView:
                 if row.xid < horizon:
                     yield [server, row.xid, row.id]
             after = [rows[-1].xid, rows[-1].id]
+
+    def metadata_keys(self) -> set[str]:
+        return searches.metadata_keys(self._db)
 
     def with_descendants_in(
         self, stream_ids: Collection[int], lfns: Iterable[str | None]
@@ -85,5 +89,7 @@ def _reachable(links: dict[int, list[int]], start: int) -> set[int]:
     return found
 
 
-def _described(row: Record) -> CatalogueFile:
-    return CatalogueFile(row.lfn, row.size, row.metadata, [name for name, _ in row.replicas or ()])
+def _described(row: FileRow) -> CatalogueFile:
+    return CatalogueFile(
+        row.lfn, row.size, row.metadata, [replica.storage for replica in row.replicas]
+    )

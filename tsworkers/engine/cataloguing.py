@@ -1,16 +1,20 @@
 """The catalogue entries of a batch's outputs: their numbers, metadata, names and parents."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from pathlib import PurePosixPath
 
 from tsworkers.db import catalogue, streams
 from tsworkers.engine.work import Batch
+from tsworkers.model.cells import count_in
 from tsworkers.model.entities import Member
 from tsworkers.model.identity import Json
 from tsworkers.model.jobs import OutputFile
-from tsworkers.model.naming import from_template, numbered
+from tsworkers.model.naming import from_template, numbered, renamed_with
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ class Product:
     parents: Sequence[str | None]
     # Of the inputs that it processed, without their masks.
     descriptors: Sequence[Json]
+    # Whether those were whole inputs, and not portions.
+    whole: bool
 
 
 def register_outputs(batch: Batch, member: Member, products: Sequence[Product]) -> None:
@@ -34,8 +40,11 @@ def register_outputs(batch: Batch, member: Member, products: Sequence[Product]) 
     for product in products:
         inherited = _shared(product.descriptors)
         parent_ids = list({parents[lfn] for lfn in product.parents if lfn in parents})
+        events, made = _events(product), Counter(output.output for output in product.outputs)
         for output in product.outputs:
-            by_stream[output.output].append((product, output, inherited, parent_ids))
+            # Of several files, nobody knows which has how many.
+            counted = inherited | events if made[output.output] == 1 else inherited
+            by_stream[output.output].append((product, output, counted, parent_ids))
     by_storage: dict[str | None, list[Json]] = defaultdict(list)
     for name, outputs in by_stream.items():
         stream_id, first = streams.allocate(batch.db, member.id, name, len(outputs))
@@ -51,6 +60,8 @@ def register_outputs(batch: Batch, member: Member, products: Sequence[Product]) 
                     "lfn": f"{product.directory}/{file.path}",
                     "size": file.size,
                     "checksum": file.checksum,
+                    "stamp": file.stamp,
+                    "executable": file.executable,
                     "metadata": inherited | own,
                     "descriptor": inherited if file is output else None,
                     "parents": parent_ids,
@@ -67,22 +78,44 @@ def register_outputs(batch: Batch, member: Member, products: Sequence[Product]) 
 
 
 def _shared(descriptors: Sequence[Json]) -> Json:
+    """What an output inherits. A count is not among that, even if all its inputs have the same."""
     first, *others = descriptors
-    return {k: v for k, v in first.items() if all(k in other and other[k] == v for other in others)}
+    return {
+        key: value
+        for key, value in first.items()
+        if key != "events" and all(key in other and other[key] == value for other in others)
+    }
+
+
+def _events(product: Product) -> Json:
+    counts = [count_in(descriptor.get("events")) for descriptor in product.descriptors]
+    return {"events": sum(filter(None, counts))} if product.whole and None not in counts else {}
 
 
 def _name(batch: Batch, stream_id: int, template: str, rows: Sequence[Json]) -> None:
-    """The first file to ask for a name keeps it; a later one gets its number too."""
-    wanted = [
-        from_template(template, PurePosixPath(row["lfn"]).name, row["metadata"]) for row in rows
-    ]
-    numbers = [
-        numbered(name, f"{row['number']:06d}") for name, row in zip(wanted, rows, strict=True)
-    ]
-    taken = catalogue.names_taken(batch.db, stream_id, wanted + numbers)
-    for row, *choices in zip(rows, wanted, numbers, strict=True):
-        last_resort = numbered(
-            choices[0], f"{row['number']:06d}-{row['checksum'][-12:]}-{len(taken)}"
-        )
-        row["name"] = next((name for name in choices if name not in taken), last_resort)
-        taken.add(row["name"])
+    """The first file to ask for a name keeps it; a later one gets its number too.
+
+    Secondary files take their primary's name, and with it its number.
+    """
+    families = [list(family) for _, family in groupby(rows, itemgetter("number"))]
+    choices = [_names(template, family) for family in families]
+    asked = (name for choice in choices for names in choice for name in names)
+    taken = catalogue.names_taken(batch.db, stream_id, asked)
+    for family, choice in zip(families, choices, strict=True):
+        free = (n for n in choice if taken.isdisjoint(n) and len(set(n)) == len(n))
+        last_resort = [
+            numbered(name, f"{row['checksum'][-12:]}-{len(taken) + at}")
+            for at, (row, name) in enumerate(zip(family, choice[1], strict=True))
+        ]
+        for row, name in zip(family, next(free, last_resort), strict=True):
+            row["name"] = name
+            taken.add(name)
+
+
+def _names(template: str, family: Sequence[Json]) -> tuple[list[str], list[str]]:
+    """The names that a file and its secondary files want, and the same with their number."""
+    primary, *secondary = (PurePosixPath(row["lfn"]).name for row in family)
+    named = partial(from_template, template, values=family[0]["metadata"])
+    wanted = [named(primary)]
+    wanted += (renamed_with(name, primary, wanted[0]) or named(name) for name in secondary)
+    return wanted, [numbered(name, f"{family[0]['number']:06d}") for name in wanted]

@@ -5,7 +5,7 @@ from functools import partial
 
 from tsworkers.db import inputs, parcels, workgraphs
 from tsworkers.db.session import Record
-from tsworkers.engine import registration, settling, transitions
+from tsworkers.engine import changed_files, registration, settling, transitions
 from tsworkers.engine.failures import handle_failures
 from tsworkers.engine.settling import Failed
 from tsworkers.engine.work import AT_ONCE, Again, Batch, Work, despite_errors, soonest
@@ -119,6 +119,8 @@ def _bounded(results: Results, most_inputs: int) -> Iterator[Results]:
 
 def _settle(work: Work, member: Member, results: Results) -> set[int]:
     """Returns the parcels that became terminal."""
+    changed_files.learn(work, member, [outcome for _, outcome in results])
+    ended = changed_files.settle(work, member, results)
     succeeded = [(p, outcome) for p, outcome in results if outcome.ending is Ending.SUCCEEDED]
     others = [(p, outcome) for p, outcome in results if outcome.ending is not Ending.SUCCEEDED]
     with work.batch(member.workgraph.key) as batch:
@@ -127,7 +129,7 @@ def _settle(work: Work, member: Member, results: Results) -> set[int]:
         cancelled = [parcel for parcel, _ in others if parcel.cancelling]
         outcomes = {parcel.id: outcome for parcel, outcome in others}
         failures = [_failed(parcel, outcome) for parcel, outcome in others if not parcel.cancelling]
-        ended = settling.fail(batch, ParcelStatus.ASSIGNED, failures)
+        ended |= settling.fail(batch, ParcelStatus.ASSIGNED, failures)
         ended |= settling.cancel(batch, member, ParcelStatus.COMPLETING, cancelled, outcomes)
         if ended:
             _wake_after(batch, member)

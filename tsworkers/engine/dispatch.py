@@ -3,13 +3,13 @@
 import secrets
 
 from tsworkers.db import locks, parcels, workgraphs
-from tsworkers.engine import transitions
+from tsworkers.engine import constants, holds, transitions
 from tsworkers.engine.recover import adopt, recover
 from tsworkers.engine.submissions import jobs_for
 from tsworkers.engine.work import AT_ONCE, Again, Batch, Work, soonest
 from tsworkers.model.entities import Member
 from tsworkers.model.jobs import Job
-from tsworkers.model.statuses import PARCELS_IN_FLIGHT, ParcelStatus
+from tsworkers.model.statuses import PARCELS_IN_FLIGHT, InputStatus, ParcelStatus, Role
 from tsworkers.ports import Backend
 
 # A backend is kept this far ahead of its slots: enough that none idles between two dispatches,
@@ -21,6 +21,8 @@ MOST_QUEUED_PER_SLOT = 600
 def dispatch(work: Work, member_id: int) -> Again:
     member = workgraphs.member(work.db, member_id)
     again, name = recover(work, member), member.backends[0]
+    if _held(work, member):
+        return soonest(again, work.settings.poll_seconds)
     backend = work.backend(member, name)
     while member.runs and member.parcels.count(ParcelStatus.UNASSIGNED, ParcelStatus.RESERVED):
         with work.asking_backend():
@@ -41,6 +43,19 @@ def dispatch(work: Work, member_id: int) -> Again:
         if work.out_of_time:
             return AT_ONCE
     return again
+
+
+def _held(work: Work, member: Member) -> bool:
+    """While a constant has changed, no job is sent to fail on it. A user job is never held."""
+    if member.workgraph.definition.user_job or not member.runs:
+        return False
+    # With nothing left to run, its constants no longer matter.
+    waiting = member.parcels.count(ParcelStatus.UNASSIGNED) or member.inputs.count(
+        InputStatus.UNASSIGNED
+    )
+    cause = constants.fault(work, member) if waiting else None
+    holds.follow_probe(work, member, Role.DISPATCH, cause)
+    return cause is not None
 
 
 def _room(batch: Batch, member: Member, backend: Backend, capacity: int | None) -> int:

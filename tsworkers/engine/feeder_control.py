@@ -1,8 +1,11 @@
 """Changing a feeder from outside. Each change bumps its epoch, which fences a feed under way."""
 
-from pydantic import ValidationError
+from collections.abc import Collection
 
-from tsworkers.db import feeders, workgraphs
+from pydantic import BaseModel, ValidationError
+
+from tsworkers.db import feeders, pins, workgraphs
+from tsworkers.engine import holds
 from tsworkers.engine.work import Batch
 from tsworkers.model.entities import Member
 from tsworkers.model.errors import BadRequest, explain, suggest
@@ -14,6 +17,7 @@ from tsworkers.plugins import registry
 def disable(batch: Batch, member: Member, by: Stopper) -> None:
     feeders.switch(batch.db, member.id, by)
     batch.log("feeder disabled", member.id)
+    holds.set_hold(batch, member, Role.FEED, None)
     batch.wake_member(member)
 
 
@@ -23,17 +27,34 @@ def enable(batch: Batch, member: Member) -> None:
     expect_work(batch, member)
 
 
-def set_args(batch: Batch, member: Member, changes: Json) -> None:
+def watches(member: Member) -> bool:
+    """Whether its feeder is to end by itself in a drain, once it has fed all that had come."""
     plugin = registry.load("feeder", member.feeder.name)
+    return "draining" in plugin.parameters and bool(member.feeder.args.get("watch"))
+
+
+def changed_args(member: Member, changes: Json, removed: Collection[str] = ()) -> BaseModel:
+    plugin, args = registry.load("feeder", member.feeder.name), member.feeder.args
     for name in plugin.unknown_arguments(changes):
         raise BadRequest(f"{plugin} has no argument '{name}'. {suggest(name, plugin.arguments)}")
+    for name in set(removed) - args.keys():
+        raise BadRequest(f"{plugin} is not given '{name}'. {suggest(name, args)}")
     try:
-        parsed = plugin.parse(member.feeder.args | changes)
+        return plugin.parse({k: v for k, v in (args | changes).items() if k not in removed})
     except ValidationError as error:
         raise BadRequest(f"{plugin} refuses these arguments: {explain(error)}") from None
+
+
+def set_args(batch: Batch, member: Member, changes: Json, removed: Collection[str] = ()) -> None:
+    parsed = changed_args(member, changes, removed)
     args = parsed.model_dump(mode="json", by_alias=True, exclude_unset=True)
     workgraphs.update_member(batch.db, member.id, feeder_args=args)
-    batch.log(f"feeder arguments set: {changes}", member.id)
+    gone = f", without {', '.join(removed)}" if removed else ""
+    batch.log(f"feeder arguments set: {changes}{gone}", member.id)
+    if not all(name.startswith("scouting_") for name in (*changes, *removed)):
+        # It is no longer the feeder that was submitted, so it owes us none of that one's files.
+        pins.forget_awaited(batch.db, member.id)
+        holds.set_hold(batch, member, Role.FEED, None)
     revive(batch, member)
 
 

@@ -12,7 +12,8 @@ from tsworkers.engine.work import Work
 from tsworkers.model.entities import Member, Overview
 from tsworkers.model.identity import Json
 from tsworkers.model.proposals import Flush, Input, NoMoreInputs, SetFeederState
-from tsworkers.model.statuses import InputStatus
+from tsworkers.model.statuses import Closing, InputStatus
+from tsworkers.model.versions import Existing, existing
 
 
 @dataclass
@@ -20,7 +21,7 @@ class Chunk:
     # The newest bookmark, which never runs ahead of the rows.
     state: Json
     rows: list[Json] = field(default_factory=list)
-    files: list[Json] = field(default_factory=list)
+    files: list[Existing] = field(default_factory=list)
     at_bookmark: bool = False
     flush: bool = False
     exhausted: bool = False
@@ -36,17 +37,14 @@ def chunks(
         scouting=member.workgraph.scouting,
         input_overview=_overview(work, member),
         replay_to=replay_to,
+        draining=member.workgraph.closing is Closing.DRAIN and replay_to is None,
     )
-    started: float | None = time.monotonic()
+    proposals = work.slow_to_start(proposals)
     while True:
         with feeder.guarded():
             chunk = _next_chunk(work, proposals, state)
         if member.definition.remainder_of and chunk.rows:
             chunk.rows = _remainder(work, member.definition.remainder_of, chunk.rows)
-        if started is not None:
-            # A feeder that is slow to start, as on a huge glob, should not start again each second.
-            work.start_slice(at_least=5 * (time.monotonic() - started))
-            started = None
         yield chunk
         if chunk.last:
             return
@@ -60,7 +58,7 @@ def _next_chunk(work: Work, proposals: Iterator[object], state: Json) -> Chunk:
         chunk.at_bookmark = isinstance(proposal, SetFeederState)
         match proposal:
             case Input():
-                _add(chunk, proposal)
+                _add(work, chunk, proposal)
             case SetFeederState():
                 chunk.state = stored_state(proposal.state)
             case Flush():
@@ -79,23 +77,20 @@ def _next_chunk(work: Work, proposals: Iterator[object], state: Json) -> Chunk:
     return chunk
 
 
-def _add(chunk: Chunk, input_: Input) -> None:
+def _add(work: Work, chunk: Chunk, input_: Input) -> None:
+    if replica := input_.replica:
+        if input_.lfn is None:
+            raise Nonsense("proposed a replica without an LFN")
+        file = existing(input_.lfn, input_.lfn_size, replica)
+        storage = work.runtime.storage
+        if file.stamp is None and file.storage in storage:
+            entry = storage[file.storage].stat(file.path)
+            file = file._replace(size=entry.size, stamp=entry.stamp) if entry else file
+        chunk.files.append(file)
     try:
         chunk.rows.append(input_row(input_.lfn, input_.lfn_size, input_.descriptor))
     except (ValueError, TypeError) as error:
         raise Nonsense(f"proposed an input that cannot be stored: {error}") from None
-    if replica := input_.replica:
-        if input_.lfn is None:
-            raise Nonsense("proposed a replica without an LFN")
-        chunk.files.append(
-            {
-                "lfn": input_.lfn,
-                "size": input_.lfn_size,
-                "storage": replica.storage,
-                "path": replica.path,
-                "modified_ns": replica.modified_ns,
-            }
-        )
 
 
 def _overview(work: Work, member: Member) -> Overview:

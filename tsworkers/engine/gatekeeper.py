@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tsworkers.db import loans, streams, waits, workgraphs
+from tsworkers.db import catalogue, streams, waits, workgraphs
 from tsworkers.engine.catalogue import CatalogueView
+from tsworkers.engine.stored_files import needed_elsewhere
 from tsworkers.engine.work import Work
 from tsworkers.model.definition import Wait
 from tsworkers.model.entities import Member
@@ -82,7 +83,7 @@ class Gatekeeper:
             other.inputs.count(InputStatus.NOT_PROCESSED)
             or other.feeder.stopped_by is not Stopper.EXHAUSTION
         )
-        if not (gave_up and self._removes):
+        if not (gave_up and self._member.definition.removes):
             return {}
         known = streams.of_workgraph(self._work.db, other.workgraph.key)
         made = {known[f"{other.name}/{name}"].id for name in other.definition.outputs}
@@ -93,11 +94,10 @@ class Gatekeeper:
 
     def _needed_elsewhere(self, inputs: Sequence[PooledInput]) -> dict[int, Obstacle]:
         transfer = self._member.definition.transfer
-        if not (transfer and self._removes) or transfer.storages:
+        if not (transfer and self._member.definition.removes) or transfer.storages:
             return {}
-        needed = loans.needed_elsewhere(
-            self._work.db, self._member.id, [i.lfn for i in inputs if i.lfn]
-        )
+        files = catalogue.by_lfn(self._work.db, (input_.lfn for input_ in inputs))
+        needed = needed_elsewhere(self._work, self._member, files.values())
         return {
             at: Obstacle(
                 f"workgraph {needed[input_.lfn]} needs it", self._work.settings.poll_seconds
@@ -105,11 +105,6 @@ class Gatekeeper:
             for at, input_ in enumerate(inputs)
             if input_.lfn in needed
         }
-
-    @property
-    def _removes(self) -> bool:
-        transfer = self._member.definition.transfer
-        return transfer is not None and transfer.operation == "remove"
 
 
 def _dead(other: Member) -> Obstacle:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from tsworkers.db import cleanup, counters, loans, parcels, replicas
-from tsworkers.engine.stored_files import output_pages
+from tsworkers.engine.stored_files import needed_elsewhere, output_pages
 from tsworkers.engine.work import Work
 from tsworkers.model.entities import Member
 from tsworkers.model.identity import Json
@@ -27,12 +27,20 @@ class Housekeeper:
         self._work = work
         self._member = member
 
+    @property
+    def _keeps_its_job(self) -> bool:
+        """A user job's Directory and plain outputs lie in its sandbox, which its parcel lists."""
+        workgraph = self._member.workgraph
+        archiving = workgraph.status is WorkgraphStatus.ARCHIVING and not workgraph.simulated
+        done = self._member.parcels.count(ParcelStatus.DONE)
+        return bool(workgraph.definition.user_job and archiving and done)
+
     def remove_files(self, outputs: Collection[str], resume: Json) -> Progress:
         work, member, db = self._work, self._member, self._work.db
         # Every file is checked before the first goes, so that a blocked removal has removed nothing.
         if "removed" not in resume:
             for files, bookmark in output_pages(work, member, outputs, resume.get("checked", {})):
-                if needed := loans.needed_elsewhere(db, member.id, [file.lfn for file in files]):
+                if needed := needed_elsewhere(work, member, files):
                     return Progress(
                         None, [f"workgraph {user} needs {lfn}" for lfn, user in needed.items()]
                     )
@@ -49,7 +57,7 @@ class Housekeeper:
 
     def remove_leftovers(self, resume: Json) -> Progress:
         work, member, bookmark = self._work, self._member, dict(resume)
-        if member.workgraph.simulated or member.definition.transfer:
+        if member.workgraph.simulated or member.definition.transfer or self._keeps_its_job:
             return Progress(None)
         size = work.settings.batch_size
         for status, part in _LEFTOVERS.items():
@@ -67,6 +75,8 @@ class Housekeeper:
 
     def delete_rows(self, resume: Json) -> Progress:
         work, member = self._work, self._member
+        if self._keeps_its_job:
+            return Progress(None)
         if not resume and (successor := loans.live_successor(work.db, member.id)):
             return Progress(None, [f"workgraph {successor} feeds what {member.name} left"])
         # The catalogue outlives archiving, but has nothing to say of cancelled or simulated work.

@@ -1,6 +1,8 @@
 """The checks that finalizing actions and the audit run on a member."""
 
 from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
 
 from tsworkers.db import inputs, invariants, waits, workgraphs
 from tsworkers.engine.feeding import chunks
@@ -77,9 +79,16 @@ class Inspector:
         work, member = self._work, self._member
         if member.workgraph.simulated:
             return Progress(None)
-        for files, bookmark in output_pages(work, member, member.definition.outputs, resume):
-            if found := [fault for f in files if (fault := damage(work, f, thorough=False))]:
-                return Progress(None, found)
-            if work.out_of_time:
-                return Progress(bookmark)
+        bookmark = dict(resume)
+        for name in sorted(member.definition.outputs):
+            for files, _ in output_pages(work, member, [name], resume):
+                # A file whose time has changed is read whole, so a slice may end at any entry.
+                for number, family in groupby(files, attrgetter("number")):
+                    if found := list(
+                        filter(None, (damage(work, f.version, read=False) for f in family))
+                    ):
+                        return Progress(None, found)
+                    bookmark[name] = number
+                    if work.out_of_time:
+                        return Progress(bookmark)
         return Progress(None)

@@ -64,7 +64,11 @@ def drain(batch: Batch, members: Members) -> None:
     workgraphs.update(batch.db, batch.key, closing=Closing.DRAIN, guard_suspended=False)
     batch.log("draining")
     for member in members:
-        if member.external and member.feeder.enabled:
+        if not (member.external and member.feeder.enabled):
+            continue
+        if feeder_control.watches(member):
+            feeder_control.revive(batch, member)
+        else:
             feeder_control.disable(batch, member, Stopper.OPERATOR)
     batch.wake(Role.STEER, batch.key)
 

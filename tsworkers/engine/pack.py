@@ -1,7 +1,7 @@
 """The pack role: the packer groups pooled inputs into parcels, rejects them or delays them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from tsworkers.db import inputs, parcels, workgraphs
@@ -41,7 +41,7 @@ def pack(work: Work, member_id: int, flush: Json | None = None) -> Again:
     packing = Packing(
         work, member, partial(_admit, work, member, gatekeeper), feeder_active=more_to_come
     )
-    proposals = packing.proposals(flush)
+    proposals = work.slow_to_start(packing.proposals(flush))
     while True:
         with packing.packer.guarded():
             chunk = _next_chunk(work, proposals)
@@ -77,7 +77,7 @@ def _next_chunk(work: Work, proposals: Iterator[PackerProposal]) -> _Chunk:
         match proposal:
             case Parcel():
                 ids = list(map(int, proposal.input_ids))
-                chunk.parcels.append(Parcel(ids, proposal.partners, proposal.destination))
+                chunk.parcels.append(replace(proposal, input_ids=ids))
             case Reject():
                 chunk.withheld[proposal.input_id] = Obstacle(
                     storable(proposal.reason), seconds=None
@@ -130,7 +130,12 @@ def _commit(work: Work, member: Member, chunk: _Chunk) -> None:
         if len(moved) < len(claims):
             raise _Stale
         rows = [
-            {"id": key, "input_ids": parcel.input_ids, "plan": _plan(parcel)}
+            {
+                "id": key,
+                "input_ids": parcel.input_ids,
+                "plan": _plan(parcel),
+                "group_key": parcel.group and file_key(parcel.group),
+            }
             for key, parcel in made.items()
         ]
         transitions.add_parcels(batch, member, ParcelStatus.UNASSIGNED, rows)

@@ -7,6 +7,7 @@ from tsworkers.engine.partners import PartnerIndex
 from tsworkers.engine.plugins import Call, Nonsense
 from tsworkers.engine.work import Work
 from tsworkers.model import limits
+from tsworkers.model.cells import value_of
 from tsworkers.model.entities import Member
 from tsworkers.model.identity import Json
 from tsworkers.model.proposals import Delay, Input, PackerProposal, Parcel, PooledInput, Reject
@@ -40,7 +41,8 @@ class Packing:
             held = (
                 i
                 for i in self._pool()
-                if i.id in self._free and i.descriptor | flush == i.descriptor
+                if i.id in self._free
+                and all(value_of(i.descriptor, key) == value for key, value in flush.items())
             )
             yield from self._offer(held, flush=True)
 

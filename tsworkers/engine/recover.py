@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tsworkers.db import parcels, wakeups
 from tsworkers.db.session import Record
-from tsworkers.engine import settling, transitions
+from tsworkers.engine import mounts, settling, transitions
 from tsworkers.engine.work import AT_ONCE, Again, Batch, Runtime, Work
 from tsworkers.model.entities import Member
 from tsworkers.model.statuses import ParcelStatus, Role
@@ -16,6 +16,7 @@ def restart(runtime: Runtime) -> int:
     The roles do the mending under their own mutexes, so this is safe while others work.
     """
     with runtime.database.session() as db:
+        mounts.mark_new(db, runtime.storage)
         stranded = parcels.members_with_stranded(db)
         wakes = {(role, id_): False for id_ in stranded for role in (Role.DISPATCH, Role.COMPLETE)}
         wakeups.want(db, wakes)

@@ -7,6 +7,7 @@ from tsworkers.db import inputs, parcels
 from tsworkers.db.session import Record
 from tsworkers.engine import feeder_control, settling, transitions, waiting
 from tsworkers.engine.cataloguing import Product, register_outputs
+from tsworkers.engine.rows import VERSION_KEY
 from tsworkers.engine.settling import Failed
 from tsworkers.engine.status_reports import BadReport, Fates, interpret
 from tsworkers.engine.work import Batch, Work
@@ -15,6 +16,7 @@ from tsworkers.model.errors import Refused
 from tsworkers.model.identity import Json
 from tsworkers.model.jobs import Outcome, job_directory
 from tsworkers.model.statuses import Failure, InputStatus, ParcelStatus, Role
+from tsworkers.storage import versions
 
 
 @dataclass
@@ -49,11 +51,15 @@ def examine(
 
 
 def _all_stored(work: Work, storage: str, directory: str, outcome: Outcome) -> bool:
-    return all(
-        work.runtime.storage[storage].size(f"{directory}/{file.path}") == file.size
-        for output in outcome.outputs
-        for file in (output, *output.secondary)
-    )
+    element = work.runtime.storage[storage]
+    outputs = (file for output in outcome.outputs for file in (output, *output.secondary))
+    try:
+        for file in (*outputs, *outcome.kept_outputs):
+            version = file.version(storage, directory)
+            file.stamp = versions.check(element, version, version.replicas[0]).entry.stamp
+    except versions.Changed:
+        return False
+    return True
 
 
 def _without_repeats(
@@ -164,4 +170,5 @@ def _product(success: Success) -> Product:
             {k: v for k, v in found.items() if k not in mask} if mask else found
             for _, found, mask in claimed
         ],
+        whole=not any(set(mask or ()) - {VERSION_KEY} for _, _, mask in claimed),
     )

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 
 from tsworkers.db.session import Record
+from tsworkers.model.cells import count_in
 from tsworkers.model.identity import Json, input_hash
 from tsworkers.model.jobs import Portion
 
 _LARGEST = 2**53
+# In the descriptor of a file that came again under a name that had been fed, with other bytes.
+VERSION_KEY = "file_version"
 
 
 def input_row(lfn: str | None, lfn_size: int, descriptor: Json | None) -> Json:
@@ -41,8 +44,7 @@ def child_rows(parent: Record, portions: Sequence[Portion]) -> list[Json]:
 
 
 def _stated_events(descriptor: Json) -> int | None:
-    events = descriptor.get("events")
-    return events if type(events) is int and events >= 0 else None
+    return count_in(descriptor.get("events"))
 
 
 def _shared_out(total: int, stated: list[int | None]) -> list[int]:

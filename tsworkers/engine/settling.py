@@ -30,6 +30,7 @@ def record_of(outcome: Outcome | None, reason: str | None = None) -> Json:
         "reason": reason,
         "usage": outcome and outcome.usage,
         "kept": (outcome and outcome.kept) or None,
+        "kept_outputs": (outcome and outcome.kept_outputs) or None,
         "log_tail": (outcome and outcome.log_tail) or None,
     }
 

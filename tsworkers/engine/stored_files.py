@@ -1,17 +1,19 @@
 """Going through a member's registered outputs, and checking each against its storage."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from tsworkers.db import catalogue, replicas, streams
-from tsworkers.db.session import Record
+from tsworkers.db import catalogue, loans, pins, replicas, streams
+from tsworkers.db.catalogue import FileRow
 from tsworkers.engine.work import Work
 from tsworkers.model.entities import Member
 from tsworkers.model.identity import Json
+from tsworkers.model.versions import Version
+from tsworkers.storage import versions
 
 
 def output_pages(
     work: Work, member: Member, outputs: Collection[str], resume: Json
-) -> Iterator[tuple[Sequence[Record], Json]]:
+) -> Iterator[tuple[Sequence[FileRow], Json]]:
     """A member's files that were not removed, each page with the bookmark that follows it."""
     known = streams.of_workgraph(work.db, member.workgraph.key)
     bookmark = dict(resume)
@@ -24,18 +26,28 @@ def output_pages(
             yield page, dict(bookmark)
 
 
-def damage(work: Work, file: Record, *, thorough: bool) -> str | None:
-    """What is wrong with a registered file, if anything. `thorough` reads it whole."""
-    if not (file.replicas or replicas.withdrawn(work.db, file.id, None)):
-        return f"{file.lfn} has no replica"
-    for name, path in file.replicas or ():
-        element = work.runtime.storage[name]
-        size = element.size(path)
-        # A removal may have come between our reading the catalogue and the storage.
-        if size is None and not replicas.withdrawn(work.db, file.id, name):
-            return f"{file.lfn} is missing from {name}"
-        if size not in (None, file.size):
-            return f"{file.lfn} has {size} bytes on {name}, not {file.size}"
-        if thorough and size is not None and file.checksum not in (None, element.checksum(path)):
-            return f"{file.lfn} does not match its checksum on {name}"
-    return None
+def needed_elsewhere(work: Work, member: Member, files: Iterable[FileRow]) -> dict[str, str]:
+    """Those that another live workgraph reads, each with one such workgraph's id."""
+    names = {file.lfn: versions.names_of(work.runtime.storage, file.version) for file in files}
+    return loans.needed_elsewhere(work.db, member.id, names)
+
+
+def damage(work: Work, version: Version, *, read: bool) -> str | None:
+    """What is wrong with any replica of a file, or of its secondary files. `read` reads them whole."""
+    if not (version.replicas or replicas.withdrawn(work.db, version.lfn, None)):
+        return f"{version.lfn} has no replica"
+    for replica in version.replicas:
+        try:
+            found = versions.check(
+                work.runtime.storage[replica.storage], version, replica, read=read
+            )
+        except versions.Changed as error:
+            # A removal may have come between our reading the catalogue and the storage.
+            if not replicas.withdrawn(work.db, version.lfn, replica.storage):
+                fault = "is missing from" if str(error) == versions.MISSING else f"{error}, on"
+                return f"{version.lfn} {fault} {replica.storage}"
+        else:
+            pins.restamp(work.db, filter(None, [found.restamp]))
+    # Those of a file that was removed on record no longer matter.
+    parts = version.secondary.values() if version.replicas else ()
+    return next(filter(None, (damage(work, part, read=read) for part in parts)), None)

@@ -1,15 +1,16 @@
 """Describing parcels as the jobs that a backend is given."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
-from tsworkers.db import catalogue, inputs
+from tsworkers.db import inputs, pins, workgraphs
 from tsworkers.db.session import Record
+from tsworkers.engine import constants
 from tsworkers.engine.work import Work
 from tsworkers.model.entities import Member
 from tsworkers.model.hints import Requirements
 from tsworkers.model.jobs import Job, JobInput, job_directory
-from tsworkers.model.values import objects_in
 
 # What a job that asked for no memory is taken to have outgrown.
 UNSTATED_MEMORY_MB = 1024
@@ -23,21 +24,22 @@ def jobs_for(
     partners = [
         p for parcel in parcels for found in _plan(parcel, "partners", {}).values() for p in found
     ]
-    lfns = [
-        *(row.lfn for row in rows.values()),
-        *(p["lfn"] for p in partners),
-        *(value["lfn"] for value in objects_in(definition.constants) if _is_catalogued(value)),
-    ]
-    files = {} if member.workgraph.simulated else catalogue.locations(work.db, lfns)
-
-    def described(id_: int, lfn: str | None, lfn_size: int, descriptor: dict[str, Any]) -> JobInput:
-        file = files.get(lfn)
-        where = {"replicas": file.replicas or [], "checksum": file.checksum} if file else {}
-        return JobInput(id=id_, lfn=lfn, lfn_size=lfn_size, descriptor=descriptor, **where)
-
-    constants, jobs = _with_replicas(definition.constants, files), []
+    of_constants = constants.names(member)
+    lfns = [*(row.lfn for row in rows.values()), *(p["lfn"] for p in partners), *of_constants]
+    # A transfer looks its files up as it goes, under their locks.
+    reads = not (member.workgraph.simulated or definition.transfer)
+    files = pins.versions(work.db, member.workgraph.key, member.id, lfns) if reads else {}
+    staged_on, jobs = _staged_on(work, member), []
     for parcel in parcels:
         own, tag = [rows[id_] for id_ in parcel.input_ids], token()
+        fed = [
+            JobInput(id=r.id, lfn=r.lfn, lfn_size=r.lfn_size, descriptor=r.descriptor) for r in own
+        ]
+        joined = {
+            name: [JobInput(id=row.id, **partner) for row, partner in zip(own, found, strict=True)]
+            for name, found in _plan(parcel, "partners", {}).items()
+        }
+        read = [*(input_.lfn for input_ in chain(fed, *joined.values())), *of_constants]
         destination, transfer = _plan(parcel, "destination"), definition.transfer
         if transfer and destination:
             transfer = transfer.model_copy(update={"storages": [destination]})
@@ -48,15 +50,11 @@ def jobs_for(
                 transformation_id=member.id,
                 process=definition.process,
                 driving_input=definition.driving_input,
-                inputs=[described(row.id, row.lfn, row.lfn_size, row.descriptor) for row in own],
-                partners={
-                    name: [
-                        described(row.id, **partner)
-                        for row, partner in zip(own, found, strict=True)
-                    ]
-                    for name, found in _plan(parcel, "partners", {}).items()
-                },
-                constants=constants,
+                inputs=fed,
+                partners=joined,
+                constants=definition.constants,
+                files={lfn: files[lfn] for lfn in read if lfn in files},
+                staged_on=staged_on,
                 outputs=definition.outputs,
                 sandbox=definition.sandbox,
                 requirements=_doubled(member.requirements, own, work.settings.max_doublings),
@@ -86,17 +84,15 @@ def _doubled(requirements: Requirements, inputs: Sequence[Record], most: int) ->
     return requirements.model_copy(update=changes) if changes else requirements
 
 
-def _is_catalogued(value: dict[str, Any]) -> bool:
-    return value.get("class") in ("File", "URL") and "lfn" in value
-
-
-def _with_replicas(value: Any, files: dict[str | None, Record]) -> Any:
-    if isinstance(value, list):
-        return [_with_replicas(item, files) for item in value]
-    if not isinstance(value, dict):
-        return value
-    copy = {key: _with_replicas(item, files) for key, item in value.items()}
-    if _is_catalogued(value):
-        file = files.get(value["lfn"])
-        copy["replicas"] = (file and file.replicas) or []
-    return copy
+def _staged_on(work: Work, member: Member) -> list[str]:
+    """Where the copies that it waits for are made."""
+    if not (awaited := {wait.member for wait in member.definition.after}):
+        return []
+    return [
+        storage
+        for other in workgraphs.members(work.db, member.workgraph.key)
+        if other.name in awaited
+        and (transfer := other.definition.transfer)
+        and not other.definition.removes
+        for storage in (*transfer.storages, *other.definition.packer.args.get("destinations", ()))
+    ]

@@ -12,7 +12,6 @@ from tsworkers.engine.work import Batch
 from tsworkers.model import machines
 from tsworkers.model.entities import Member, Workgraph
 from tsworkers.model.identity import key_of
-from tsworkers.model.jobs import WORKGRAPHS_DIRECTORY
 from tsworkers.model.statuses import (
     ActionList,
     InputStatus,
@@ -33,15 +32,10 @@ def add_inputs(batch: Batch, member: Member, new: InputStatus, rows: Sequence[Va
     if not rows:
         return set()
     machines.INPUT.check(None, new)
-    # Waiting members look inputs up by file, and so does a workgraph about to delete its own.
-    from_outside = member.external or member.definition.derived or "mask" in rows[0]
-    if member.waiters or (from_outside and any(map(_is_an_output, rows))):
+    # Waiting members look inputs up by file.
+    if member.waiters:
         rows = [{**row, "file_key": key_of(row["lfn"], row["descriptor"])} for row in rows]
     return set(moves.insert_rows(batch.db, "inputs", member.id, new, rows))
-
-
-def _is_an_output(row: Values) -> bool:
-    return bool(row["lfn"] and row["lfn"].startswith(WORKGRAPHS_DIRECTORY))
 
 
 def add_parcels(batch: Batch, member: Member, new: ParcelStatus, rows: Sequence[Values]) -> None:

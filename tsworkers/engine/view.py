@@ -1,6 +1,6 @@
 """The read-only view of a workgraph that plugins are given."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from tsworkers.db import inputs, parcels, streams, wakeups, workgraphs
@@ -9,7 +9,7 @@ from tsworkers.engine.activity import moves_by_itself, too_soon
 from tsworkers.model.definition import shared_stream
 from tsworkers.model.entities import Delays, Member, Workgraph
 from tsworkers.model.errors import NotFound, suggest
-from tsworkers.model.identity import Json
+from tsworkers.model.identity import Json, file_key
 from tsworkers.model.proposals import Input
 from tsworkers.model.requests import Selection
 from tsworkers.model.statuses import (
@@ -68,6 +68,10 @@ class View:
             for status in filter(found.inputs.count, _SET_ASIDE):
                 for page in inputs.selected(self._db, found.id, Selection(status=status), PAGE):
                     yield from (row.descriptor for row in page)
+
+    def packed_groups(self, member: Member, groups: Iterable[str]) -> set[str]:
+        names = {file_key(group): group for group in groups}
+        return {names[key] for key in parcels.packed_groups(self._db, member.id, names)}
 
     def delayed(self, member: Member) -> Delays:
         return inputs.count_delayed(self._db, member.id)

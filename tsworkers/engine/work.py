@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from tsworkers.db import locks, log, wakeups, workgraphs
 from tsworkers.db.session import Database, DatabaseUnavailable, Session
@@ -21,6 +22,8 @@ from tsworkers.storage import Storage
 Again = float | None
 AT_ONCE = 0.0
 CORE = "core"
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,15 @@ class Work:
 
     def start_slice(self, at_least: float = 0) -> None:
         self._slice_ends = time.monotonic() + max(self.settings.slice_seconds, at_least)
+
+    def slow_to_start(self, items: Iterator[T]) -> Iterator[T]:
+        """A plugin that first reads a huge glob or pool should not have to start again each second."""
+        started = time.monotonic()
+        for first in items:
+            self.start_slice(at_least=5 * (time.monotonic() - started))
+            yield first
+            break
+        yield from items
 
     @property
     def out_of_time(self) -> bool:

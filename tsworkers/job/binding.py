@@ -1,31 +1,28 @@
 """Turning a parcel into a CWL input object."""
 
 import json
-from pathlib import Path, PurePosixPath
+from collections.abc import Sequence
+from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote, urljoin
 
-from tsworkers.cwl.load import LoadedProcess, Parameter
+from tsworkers.cwl.load import LoadedProcess, Parameter, misfit
 from tsworkers.job.errors import JobFailed
 from tsworkers.job.staging import Stager
-from tsworkers.model.identity import seed_of
+from tsworkers.model.cells import number_in, value_of
+from tsworkers.model.identity import Json, seed_of
 from tsworkers.model.jobs import Job, JobInput
-from tsworkers.storage import Storage
+from tsworkers.storage.versions import stored_constant
+
+_NUMERIC = frozenset({"int", "long", "float", "double"})
+_DESCRIPTOR = "descriptor."
 
 
 class Binder:
-    def __init__(
-        self,
-        job: Job,
-        process: LoadedProcess,
-        storage: Storage,
-        directory: Path,
-        cache: Path | None = None,
-    ) -> None:
+    def __init__(self, job: Job, process: LoadedProcess, stager: Stager) -> None:
         self._job = job
         self._process = process
-        self._directory = directory
-        self._stager = Stager(storage, directory, cache or directory / "constants")
+        self._stager = stager
 
     def input_object(self) -> dict[str, Any]:
         job, values = self._job, dict[str, Any]()
@@ -34,9 +31,9 @@ class Binder:
             if name in fed:
                 values[name] = self._fed(parameter, fed[name])
             elif parameter.parcel_value:
-                values[name] = self._parcel_value(parameter.parcel_value)
+                values[name] = self._parcel_value(parameter, parameter.parcel_value)
             elif name in job.constants:
-                values[name] = self._constant(parameter, job.constants[name])
+                values[name] = self._constant(job.constants[name])
         return values
 
     def _fed(self, parameter: Parameter, inputs: list[JobInput]) -> object:
@@ -50,15 +47,12 @@ class Binder:
 
     def _value(self, parameter: Parameter, input_: JobInput) -> object:
         if input_.lfn is None:
-            return _seed(parameter, input_)
+            return _seed(parameter, input_.descriptor)
         if parameter.types == {"string"}:
-            return self._stager.url(input_.replicas, input_.lfn)
-        staged = self._stager.file(
-            input_.replicas, input_.lfn, checksum=input_.checksum, beside=_patterns(parameter)
-        )
+            return self._stager.url(input_.lfn, constant=False)
         file = {
             "class": "File",
-            "location": staged.as_uri(),
+            "location": self._staged(input_.lfn, constant=False),
             "basename": PurePosixPath(input_.lfn).name,
         }
         # The catalogue records no formats, so a file is taken to have the one asked for.
@@ -66,60 +60,86 @@ class Binder:
             file["format"] = formats[0] if isinstance(formats, list) else formats
         return file
 
-    def _constant(self, parameter: Parameter, value: Any) -> Any:
+    def _constant(self, value: Any) -> Any:
         if isinstance(value, list):
-            return [self._constant(parameter, item) for item in value]
+            return list(map(self._constant, value))
         if not isinstance(value, dict):
             return value
+        if value.get("class") not in ("File", "Directory", "URL"):
+            return {key: self._constant(item) for key, item in value.items()}
         rest = {
-            k: self._constant(parameter, v)
+            k: self._constant(v)
             for k, v in value.items()
             if k not in ("replicas", "bundled", "lfn")
         }
-        if value.get("class") not in ("File", "Directory", "URL"):
-            return {key: self._constant(parameter, item) for key, item in value.items()}
         if "bundled" in value:
             return rest | {
                 "location": urljoin(self._process.tool.tool["id"], quote(value["bundled"]))
             }
-        if "replicas" not in value:
+        if (stored := stored_constant(value)) is None:
             return rest
-        replicas, name = value["replicas"], value.get("lfn", "")
         if value["class"] == "URL":
-            return self._stager.url(replicas, name)
-        if value["class"] == "Directory":
-            return rest | {"location": self._stager.folder(replicas).as_uri()}
-        staged = self._stager.file(replicas, name, beside=_patterns(parameter), constant=True)
-        return rest | {"location": staged.as_uri()}
+            return self._stager.url(stored.lfn, constant=True)
+        return rest | {"location": self._staged(stored.lfn, constant=True)}
 
-    def _parcel_value(self, marker: str) -> object:
+    def _staged(self, lfn: str, *, constant: bool) -> str:
+        with_secondary = self._process.takes_secondary_files and not lfn.endswith("/")
+        return self._stager.stage(lfn, constant=constant, with_secondary=with_secondary).as_uri()
+
+    def _parcel_value(self, parameter: Parameter, marker: str) -> object:
         job = self._job
         if marker == "parcel_id":
             return str(job.parcel_id)
         if marker == "output_prefix":
             return f"{job.transformation_id:08d}_{job.parcel_id:08d}"
         if marker == "inputs":
-            file = self._directory / "inputs.json"
-            file.write_text(
-                json.dumps([i.model_dump(exclude={"replicas", "checksum"}) for i in job.inputs])
-            )
+            file = self._stager.directory / "inputs.json"
+            file.write_text(json.dumps([input_.model_dump() for input_ in job.inputs]))
             return {"class": "File", "location": file.as_uri()}
-        key = marker.removeprefix("descriptor.")
-        values = [input_.descriptor.get(key) for input_ in job.inputs]
-        if any(value != values[0] for value in values):
-            raise JobFailed(
-                f"the parcel's inputs differ in '{key}'. Use a packer that groups by it"
-            )
-        return values[0]
+        return _shared_value(parameter, marker, [input_.descriptor for input_ in job.inputs])
 
 
-def _seed(parameter: Parameter, input_: JobInput) -> object:
-    seed = seed_of(input_.descriptor)
-    if seed is None:
+def unusable(process: LoadedProcess, driving: str, lfn: str | None, descriptor: Json) -> str | None:
+    """Why no job of a process could take such an input, if none could."""
+    fed = process.inputs[driving]
+    if lfn is not None and not fed.types & {"File", "string", "Any"}:
+        return f"'{driving}' takes seeds, not files"
+    if lfn is None and not fed.types & {"int", "long", "string", "Any"}:
+        return f"'{driving}' takes files, so it needs an LFN"
+    if lfn is None and seed_of(descriptor) is None:
+        return "an input with no LFN needs a `Seed` in its descriptor"
+    values = {} if lfn else {driving: _seed(fed, descriptor)}
+    for name, parameter in process.inputs.items():
+        if (marker := parameter.parcel_value or "").startswith(_DESCRIPTOR):
+            values[name] = _shared_value(parameter, marker, [descriptor])
+            if values[name] is None and parameter.required:
+                return f"its descriptor lacks '{marker.removeprefix(_DESCRIPTOR)}'"
+    for name, value in values.items():
+        if value is not None and misfit(
+            process, name, [value] if name == driving and fed.array else value
+        ):
+            return f"{value!r} does not fit the type of '{name}'"
+    return None
+
+
+def _shared_value(parameter: Parameter, marker: str, descriptors: Sequence[Json]) -> object:
+    key = marker.removeprefix(_DESCRIPTOR)
+    first, *others = (_as_typed(parameter, value_of(descriptor, key)) for descriptor in descriptors)
+    if any(value != first for value in others):
+        raise JobFailed(f"the parcel's inputs differ in '{key}'. Use a packer that groups by it")
+    return first
+
+
+def _seed(parameter: Parameter, descriptor: Json) -> object:
+    if (seed := seed_of(descriptor)) is None:
         raise JobFailed("an input has neither an LFN nor a `Seed` in its descriptor")
-    return seed if parameter.types & {"int", "long", "Any"} else str(seed)
+    return str(seed) if parameter.types == {"string"} else _as_typed(parameter, seed)
 
 
-def _patterns(parameter: Parameter) -> list[str]:
-    declared = parameter.declaration.get("secondaryFiles") or []
-    return [entry["pattern"] for entry in (declared if isinstance(declared, list) else [declared])]
+def _as_typed(parameter: Parameter, value: object) -> object:
+    """A `string` gets a table's cell as it was typed, and a numeric input the number in it."""
+    if "Any" in parameter.types or (number := number_in(value)) is None:
+        return value
+    if not parameter.types & _NUMERIC:
+        return str(value)
+    return value if isinstance(value, str) and "string" in parameter.types else number

@@ -9,8 +9,9 @@ from threading import Event
 from tsworkers.job.runner import run_alone
 from tsworkers.job.shipment import Shipment
 from tsworkers.model.jobs import Ending, Job, Outcome
+from tsworkers.model.versions import Version
 from tsworkers.settings import Settings, StorageElement
-from tsworkers.storage import Storage
+from tsworkers.storage.disk import MARK
 
 RESTARTED = Outcome(ending=Ending.LOST, reason="it was interrupted, and requeued")
 # A scheduler signals all of a job's processes, and the payload may be the first to hear.
@@ -35,11 +36,12 @@ def _run(shipment: Shipment, stop: Event) -> Outcome:
     manifest = shipment.manifest()
     job = Job.model_validate_json(shipment.job.read_bytes())
     elements = {name: StorageElement(**given) for name, given in manifest.reached.items()}
+    job.files = {lfn: _as_carried(shipment, version) for lfn, version in job.files.items()}
     for name in manifest.carried:
-        (shipment.inbound / name).mkdir(parents=True, exist_ok=True)
+        (shipment.inbound / name / MARK).mkdir(parents=True, exist_ok=True)
         elements[name] = StorageElement(url=str(shipment.inbound / name))
-    storage = Storage(Settings.model_construct(storage=elements))
-    outcome = run_alone(job, manifest.process, storage, stop)
+    settings = Settings.model_construct(storage=elements, **manifest.payload_settings)
+    outcome = run_alone(job, manifest.process, settings, stop)
     terminated = outcome.usage.exit_code in (-signal.SIGTERM, 128 + signal.SIGTERM)
     if terminated and outcome.ending is Ending.FAILED and stop.wait(SIGNAL_SECONDS):
         outcome.ending = Ending.CANCELLED
@@ -47,6 +49,16 @@ def _run(shipment: Shipment, stop: Event) -> Outcome:
     if job.storage in manifest.carried and stored.exists():
         stored.replace(shipment.outbound)
     return outcome
+
+
+def _as_carried(shipment: Shipment, version: Version) -> Version:
+    """A carried copy has a stamp of its own. Its original is checked where it was sent from."""
+    changes: dict[str, object] = {
+        "secondary": {name: _as_carried(shipment, v) for name, v in version.secondary.items()}
+    }
+    if sent := shipment.sent(version):
+        changes |= {"checksum": None, "replicas": [r._replace(stamp=None) for r in sent]}
+    return version.model_copy(update=changes)
 
 
 def _hand_back(shipment: Shipment, outcome: Outcome) -> None:

@@ -1,21 +1,22 @@
-"""Launching a job's commands: measured, held to their limits, and never outliving this process."""
+"""Running a job's commands: confined, measured, held to their limits, and ended with all they began."""
 
 import os
-import resource
-import select
 import signal
-import subprocess
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
-from typing import Literal
+from typing import Any, Literal
 
 import psutil
 
 from tsworkers.cwl.load import LoadedProcess
 from tsworkers.cwl.run import Command
+from tsworkers.job.launcher.client import Launcher
+from tsworkers.job.protection import Protection
+from tsworkers.job.stragglers import Stragglers
+from tsworkers.model.errors import Unavailable
 from tsworkers.model.jobs import Usage
 from tsworkers.model.limits import KIB, MIB
 
@@ -27,44 +28,31 @@ NOT_RUNNABLE = 127
 KILLED_BY_KERNEL = (-signal.SIGKILL, 128 + signal.SIGKILL)
 
 
-class Guardian:
-    """A shell that kills the last process group it was told of when this process dies.
+@dataclass(frozen=True)
+class Machine:
+    """What all the payloads of one slot share."""
 
-    PR_SET_PDEATHSIG would reach only the direct child, and would cost a full fork per job.
-    """
+    path: str
+    linger_seconds: float
+    launcher: Launcher = field(default_factory=lambda: Launcher(confining=True))
+    # A container engine must mount, and makes the inputs read-only itself.
+    engine_launcher: Launcher = field(default_factory=lambda: Launcher(confining=False))
 
-    _SCRIPT = 'while read -r line; do group=$line; done; [ -z "$group" ] || kill -KILL "-$group"'
-
-    def __init__(self) -> None:
-        self._shell: subprocess.Popen[bytes] | None = None
-
-    def ready(self) -> None:
-        if self._shell is None or self._shell.poll() is not None:
-            self._shell = subprocess.Popen(
-                ["/bin/sh", "-c", self._SCRIPT],
-                stdin=subprocess.PIPE,
-                bufsize=0,
-                env={},
-                start_new_session=True,
-            )
-
-    def watch(self, group: int | None) -> None:
-        if self._shell and self._shell.stdin:
-            with suppress(BrokenPipeError):
-                self._shell.stdin.write(f"{group or ''}\n".encode())
+    def close(self) -> None:
+        self.launcher.kill()
+        self.engine_launcher.kill()
 
 
 @dataclass
 class Payload:
     """All the commands of one job."""
 
-    guardian: Guardian
+    machine: Machine
+    process: LoadedProcess
+    protection: Protection
     log: Path
-    path: str
     stop: Event
-    time_limit: float | None
-    memory_limit_mb: float | None
-
+    time_limit: float | None = None
     usage: Usage = field(default_factory=Usage)
     directories: list[Path] = field(default_factory=list)
     last: Command | None = None
@@ -72,21 +60,9 @@ class Payload:
     verdict: str | None = None
     # Whether that was for outlasting `time_limit`.
     overdue: bool = False
+    # What went wrong around the payload, through no fault of its own.
+    outage: Exception | None = None
     _started: float = field(default_factory=time.monotonic)
-
-    @classmethod
-    def of(
-        cls,
-        process: LoadedProcess,
-        guardian: Guardian,
-        log: Path,
-        path: str,
-        stop: Event,
-        time_limit: float | None = None,
-    ) -> "Payload":
-        ceiling = process.requirement("ResourceRequirement").get("ramMax")
-        memory_limit = ceiling if isinstance(ceiling, int | float) else None
-        return cls(guardian, log, path, stop, time_limit, memory_limit)
 
     @property
     def exceeded(self) -> Literal["memory", "time"] | None:
@@ -98,71 +74,71 @@ class Payload:
     def launch(self, command: Command) -> int:
         self.last = command
         self.directories.append(Path(command.cwd))
-        self.guardian.ready()
+        launcher = self.machine.engine_launcher if command.contained else self.machine.launcher
         try:
-            process = self._spawn(command)
-        except OSError as error:
+            launcher.start(self._request(command))
+            report = self._supervise(launcher, command)
+        except BaseException as error:
+            launcher.kill()
+            # cwltool would take it for the command's own failure.
+            self.outage = error if isinstance(error, Exception) else None
+            raise
+        if "error" in report:
             self.verdict = (
-                f"cannot run '{command.arguments[0]}': {error.strerror}. "
+                f"cannot run '{command.arguments[0]}': {report['error']}. "
                 "Install it on the workers, or put it on their PATH"
             )
             self.usage.exit_code = NOT_RUNNABLE
             return NOT_RUNNABLE
-        self.guardian.watch(process.pid)
-        try:
-            self._supervise(process.pid, command.time_limit)
-        finally:
-            # Before the wait, while the id is still ours: a straggler could write to the outputs.
-            _signal_group(process.pid, signal.SIGKILL)
-            self.guardian.watch(None)
-            _, status, used = os.wait4(process.pid, 0)
-            process.returncode = self.usage.exit_code = os.waitstatus_to_exitcode(status)
-        self.usage.cpu_seconds += used.ru_utime + used.ru_stime
-        # A child starts with its parent's peak, so only a higher one is the child's own.
-        if used.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:
-            self._saw_memory(used.ru_maxrss * KIB)
-        return -signal.SIGKILL if self.verdict else process.returncode
+        self.usage.exit_code = code = int(report["exit_code"])
+        self.usage.cpu_seconds += report["cpu_seconds"]
+        self._saw_memory(report["peak_kib"] * KIB)
+        return -signal.SIGKILL if self.verdict else code
 
-    def _spawn(self, command: Command) -> subprocess.Popen[bytes]:
+    def _request(self, command: Command) -> dict[str, Any]:
         env = dict(command.env)
         if env.get("PATH") == os.environ.get("PATH"):
-            env["PATH"] = self.path
-        with ExitStack() as files:
-            stdin, stdout, stderr = (
-                files.enter_context(open(path, mode, buffering=0))  # noqa: PTH123
-                for path, mode in (
-                    (command.stdin_path or os.devnull, "rb"),
-                    (command.stdout_path, "wb") if command.stdout_path else (self.log, "ab"),
-                    (command.stderr_path, "wb") if command.stderr_path else (self.log, "ab"),
-                )
-            )
-            return subprocess.Popen(
-                command.arguments,
-                stdin=stdin,
-                stdout=stdout,
-                stderr=stderr,
-                cwd=command.cwd,
-                env=env,
-                start_new_session=True,
-            )
+            env["PATH"] = self.machine.path
+        return {
+            "arguments": command.arguments,
+            "cwd": command.cwd,
+            "env": env,
+            "streams": [
+                (command.stdin_path or os.devnull, "rb"),
+                (command.stdout_path, "wb") if command.stdout_path else (str(self.log), "ab"),
+                (command.stderr_path, "wb") if command.stderr_path else (str(self.log), "ab"),
+            ],
+            "read_only": self.protection.read_only,
+            "writable": self.protection.writable,
+        }
 
-    def _supervise(self, pid: int, time_limit: int | None) -> None:
-        started = time.monotonic()
-        with ExitStack() as stack:
-            handle = os.pidfd_open(pid)
-            stack.callback(os.close, handle)
-            exits = select.poll()
-            exits.register(handle, select.POLLIN)
-            self._saw_memory(_resident_bytes(pid, tree=False))
-            interval = 0.05
-            while not exits.poll(interval * 1000):
-                interval = min(2 * interval, LONGEST_SAMPLE_SECONDS)
-                self._saw_memory(_resident_bytes(pid, tree=True))
-                if verdict := self._overstep(time.monotonic() - started, time_limit):
-                    self.verdict = verdict
-                    _signal_group(pid, signal.SIGTERM)
-                    exits.poll(GRACE_SECONDS * 1000)
-                    return
+    def _supervise(self, launcher: Launcher, command: Command) -> dict[str, Any]:
+        """Returns the launcher's last report, once none of the command's processes is left."""
+        started, interval, stragglers = time.monotonic(), 0.05, None
+        while True:
+            if report := launcher.report(interval):
+                if "unconfined" in report:
+                    raise Unavailable(
+                        f"its inputs cannot be made read-only: {report['unconfined']}"
+                    )
+                if "error" in report or "ended" in report:
+                    return report
+                if command.contained:
+                    # The engine's own helpers: it has seen the container's processes end.
+                    return launcher.kill()
+                stragglers = Stragglers(Path(command.cwd), self.machine.linger_seconds)
+                continue
+            interval = min(2 * interval, LONGEST_SAMPLE_SECONDS)
+            processes = launcher.processes()
+            self._saw_memory(sum(map(_resident_bytes, processes)))
+            verdict = self._overstep(time.monotonic() - started, command.time_limit)
+            if verdict := verdict or (stragglers.verdict(processes) if stragglers else None):
+                self.verdict = verdict
+                return _stop(launcher, processes)
+            if stragglers and stragglers.idle:
+                with self.log.open("a") as log:
+                    print("[processes that the command left running were stopped]", file=log)
+                return launcher.kill()
 
     def _overstep(self, seconds: float, time_limit: int | None) -> str | None:
         if self.stop.is_set():
@@ -172,26 +148,27 @@ class Payload:
         if self.time_limit and time.monotonic() - self._started > self.time_limit:
             self.overdue = True
             return f"killed at its time_limit_seconds of {self.time_limit}"
-        if self.memory_limit_mb and self.usage.peak_memory_bytes > self.memory_limit_mb * MIB:
-            return f"killed for using more than its ramMax of {self.memory_limit_mb} MiB"
+        ceiling = self.process.requirement("ResourceRequirement").get("ramMax")
+        if isinstance(ceiling, int | float) and 0 < ceiling * MIB < self.usage.peak_memory_bytes:
+            return f"killed for using more than its ramMax of {ceiling} MiB"
         return None
 
     def _saw_memory(self, size: int) -> None:
         self.usage.peak_memory_bytes = max(self.usage.peak_memory_bytes, size)
 
 
-def _signal_group(group: int, number: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, number)
-
-
-def _resident_bytes(pid: int, *, tree: bool) -> int:
-    pids = [pid]
-    if tree:
+def _stop(launcher: Launcher, processes: list[psutil.Process]) -> dict[str, Any]:
+    for process in processes:
         with suppress(psutil.Error):
-            pids += [child.pid for child in psutil.Process(pid).children(recursive=True)]
-    pages = 0
-    for member in pids:
-        with suppress(OSError), open(f"/proc/{member}/statm", "rb", buffering=0) as statm:  # noqa: PTH123
-            pages += int(statm.read(128).split()[1])
-    return pages * resource.getpagesize()
+            process.terminate()
+    give_up = time.monotonic() + GRACE_SECONDS
+    while report := launcher.report(max(give_up - time.monotonic(), 0)):
+        if "ended" in report or "error" in report:
+            return report
+    return launcher.kill()
+
+
+def _resident_bytes(process: psutil.Process) -> int:
+    with suppress(psutil.Error):
+        return int(process.memory_info().rss)
+    return 0

@@ -1,6 +1,7 @@
 """Collecting what a job made, and storing it in the job's own directory."""
 
 import json
+import stat
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,8 @@ from urllib.parse import unquote
 
 from pydantic import ValidationError
 
+from tsworkers import walking
+from tsworkers.checksums import blocks_of, checksum_of
 from tsworkers.cwl.load import LoadedProcess
 from tsworkers.job.errors import JobFailed
 from tsworkers.job.logs import shortened
@@ -15,7 +18,6 @@ from tsworkers.model import limits
 from tsworkers.model.errors import explain
 from tsworkers.model.identity import storable
 from tsworkers.model.jobs import LOG_PATH, SANDBOX, Job, OutputFile, StatusReport, StoredFile
-from tsworkers.storage.disk import checksum
 from tsworkers.storage.element import Element
 
 CwlFile = Mapping[str, Any]
@@ -45,27 +47,30 @@ class Results:
 
     def keep(
         self, process: LoadedProcess, outputs: Mapping[str, Any], directories: list[Path], log: Path
-    ) -> list[str]:
-        """Store the log and the sandbox, and return their paths."""
+    ) -> tuple[list[str], list[StoredFile]]:
+        """Store the log and the sandbox. Returns their paths, and which are a user job's outputs."""
         sandbox = [
             self._source(file)
             for name, parameter in process.outputs.items()
             if parameter.marker("Sandbox")
             for file in _files(outputs.get(name), directories=True)
         ]
-        if self._job.keep_all:
-            sandbox += self._other_outputs(outputs)
+        others = self._other_outputs(outputs) if self._job.keep_all else []
+        sandbox += others
         for directory in directories:
             sandbox += [path for pattern in self._job.sandbox for path in directory.glob(pattern)]
         kept = {LOG_PATH: shortened(log)} if log.exists() and log.stat().st_size else {}
+        of_outputs = set()
         for root in dict.fromkeys(sandbox):
-            for file in filter(Path.is_file, sorted(root.rglob("*")) if root.is_dir() else [root]):
-                name = storable(str(file.relative_to(root.parent)))
+            for name, file in _contents(root):
                 taken = f"{SANDBOX}/{name}" in (*kept, LOG_PATH)
-                kept[f"{SANDBOX}/{len(kept)}.{name}" if taken else f"{SANDBOX}/{name}"] = file
-        for path, file in kept.items():
-            self._put(file, path)
-        return list(kept)
+                path = f"{SANDBOX}/{len(kept)}.{name}" if taken else f"{SANDBOX}/{name}"
+                kept[path] = file
+                of_outputs |= {path} if root in others else set()
+        files = {path: file for path, file in kept.items() if not path.endswith("/")}
+        for path in files.keys() - of_outputs:
+            self._put(files[path], path)
+        return list(kept), [self._stored(files[path], path) for path in files if path in of_outputs]
 
     def _other_outputs(self, outputs: Mapping[str, Any]) -> list[Path]:
         """A user job's Directories, and its plain values as `outputs.json`."""
@@ -116,15 +121,32 @@ class Results:
         lfn = f"{self._job.directory}/{path}"
         if storable(lfn, limits.LFN_BYTES) != lfn or path.count("/") != 1:
             raise JobFailed("an output's name is not a plain UTF-8 file name", ascii(path))
-        stored = StoredFile(path=path, size=source.stat().st_size, checksum=checksum(source))
-        self._put(source, path)
-        return stored
+        return self._stored(source, path)
 
-    def _put(self, source: Path, path: str) -> None:
+    def _stored(self, source: Path, path: str) -> StoredFile:
+        found, digest = source.stat(), checksum_of(blocks_of(source))
+        return StoredFile(
+            path=path,
+            size=found.st_size,
+            checksum=digest,
+            stamp=self._put(source, path),
+            executable=bool(found.st_mode & stat.S_IXUSR),
+        )
+
+    def _put(self, source: Path, path: str) -> str:
         source = source.resolve()
         # A link to a file that is not the job's alone would tie the output to somebody's original.
         own = source.is_relative_to(self._directory) and source.stat().st_nlink == 1
-        self._element.put(source, f"{self._job.directory}/{path}", may_link=own)
+        return self._element.put(source, f"{self._job.directory}/{path}", may_link=own)
+
+
+def _contents(root: Path) -> Iterator[tuple[str, Path]]:
+    """A file, or a folder's files and empty folders, named from `root` down."""
+    names = ["", *sorted(name for name, _ in walking.everything(root))] if root.is_dir() else [None]
+    for name in names:
+        path = root / (name or "")
+        if path.is_file() or (path.is_dir() and not any(path.iterdir())):
+            yield storable(root.name if name is None else f"{root.name}/{name}"), path
 
 
 def _files(value: object, *, directories: bool = False) -> Iterator[CwlFile]:

@@ -6,24 +6,29 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import closing
 from functools import lru_cache
 from pathlib import Path
 from threading import Event
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tsworkers.cwl import run as cwl
 from tsworkers.cwl.load import InvalidProcess, LoadedProcess, load
 from tsworkers.job.binding import Binder
 from tsworkers.job.causes import cause
+from tsworkers.job.checks import Checks, FilesChanged
 from tsworkers.job.errors import JobFailed
 from tsworkers.job.logs import tail
-from tsworkers.job.payload import Guardian, Payload
+from tsworkers.job.payload import Machine, Payload
+from tsworkers.job.protection import Protection
 from tsworkers.job.results import Results
+from tsworkers.job.staging import Stager
 from tsworkers.model import limits
 from tsworkers.model.definition import Process
 from tsworkers.model.errors import BadRequest, Unavailable
 from tsworkers.model.identity import storable
 from tsworkers.model.jobs import Ending, Job, Outcome
+from tsworkers.settings import Settings
 from tsworkers.storage import Storage
 
 T = TypeVar("T")
@@ -39,18 +44,18 @@ class Runner:
 
     def __init__(
         self,
-        storage: Storage,
+        settings: Settings,
         scratch: Path,
         path: str,
         fetch: Callable[[str], Process],
         cache: Path | None = None,
     ) -> None:
         self._cache = cache
-        self._storage = storage
+        self._storage = Storage(settings)
+        self._writable = settings.writable
         self._scratch = scratch
-        self._path = path
         self._fetch = fetch
-        self._guardian = Guardian()
+        self._machine = Machine(path, settings.linger_seconds)
         self._process = lru_cache(WARM_PROCESSES)(self._load)
 
     def run(self, job: Job, stop: Event) -> Outcome:
@@ -61,6 +66,8 @@ class Runner:
         try:
             directory.mkdir(parents=True)
             self._run(job, stop, directory, outcome)
+        except FilesChanged as error:
+            error.blame(outcome)
         except (JobFailed, InvalidProcess, BadRequest) as error:
             outcome.ending, outcome.reason = Ending.FAILED, str(error.args[0])
             outcome.log_tail = outcome.log_tail or ": ".join(map(str, error.args))
@@ -83,46 +90,79 @@ class Runner:
         """Remove what a job stored, when its outcome will not count."""
         self._storage[job.storage].remove_directory(job.directory)
 
+    def close(self) -> None:
+        self._machine.close()
+
     def _load(self, digest: str) -> LoadedProcess:
         return load(self._fetch(digest), Path(tempfile.mkdtemp(dir=self._scratch)))
 
     def _run(self, job: Job, stop: Event, directory: Path, outcome: Outcome) -> None:
         process = _patiently(lambda: self._process(job.process), stop)
-        binder = Binder(job, process, self._storage, directory, self._cache)
-        results = Results(job, self._storage[job.storage], directory)
-        inputs = _patiently(binder.input_object, stop)
+        checks = Checks(self._storage, job.files, job.staged_on)
+        _patiently(checks.before, stop)
+        protection = Protection(directory, self._writable)
+        protection.cover_storage(self._storage[job.storage], job.directory)
+        confined, cache = self._machine.launcher.confines, self._cache or directory / "constants"
+        stager = Stager(checks, protection, confined, directory, cache)
+        inputs = _patiently(Binder(job, process, stager).input_object, stop)
         time_limit = job.requirements.time_limit_seconds
-        payload = Payload.of(
-            process, self._guardian, directory / "log", self._path, stop, time_limit
-        )
+        payload = Payload(self._machine, process, protection, directory / "log", stop, time_limit)
         outcome.usage = payload.usage
-        result = cwl.run(process, inputs, directory, payload.launch)
+        results = Results(job, self._storage[job.storage], directory)
+        result = _execute(payload, inputs, stager)
         try:
-            if payload.verdict or not result.succeeded:
-                outcome.exceeded = payload.exceeded
-                raise JobFailed(cause(payload, result))
-            outcome.report = results.status_report(process, result.outputs)
-            outcome.outputs = _patiently(lambda: results.store_outputs(result.outputs), stop)
-        except JobFailed as error:
-            # After a command has failed, cwltool's complaints of missing outputs only bury the cause.
-            complaints = [] if payload.usage.exit_code else result.errors
-            with payload.log.open("a", errors="replace") as log:
-                if len(error.args) > 1 or complaints:
-                    print(*error.args, *complaints, sep="\n", file=log)
-            outcome.log_tail = tail(payload.log).decode(errors="replace")
-            raise
+            _store(payload, result, results, outcome)
         finally:
-            outcome.kept = _patiently(
+            outcome.kept, outcome.kept_outputs = _patiently(
                 lambda: results.keep(process, result.outputs, payload.directories, payload.log),
                 stop,
             )
+            # Last, since an output may be a link to an input. It outranks any other failure.
+            _patiently(lambda: checks.after(stager.in_place), stop)
+            checks.report(outcome)
 
 
-def run_alone(job: Job, process: Process, storage: Storage, stop: Event) -> Outcome:
+def _execute(payload: Payload, inputs: dict[str, Any], stager: Stager) -> cwl.Result:
+    def look_for(path: Path) -> None:
+        try:
+            _patiently(lambda: stager.look_for(path), payload.stop)
+        except (FilesChanged, Unavailable) as error:
+            payload.outage = error
+            raise
+
+    process = payload.process
+    looking = look_for if process.takes_secondary_files else None
+    try:
+        return cwl.run(process, inputs, stager.directory, payload.launch, look_for=looking)
+    finally:
+        # cwltool turns whatever our callbacks raise into a failure of the process.
+        if payload.outage:
+            raise payload.outage
+
+
+def _store(payload: Payload, result: cwl.Result, results: Results, outcome: Outcome) -> None:
+    try:
+        if payload.verdict or not result.succeeded:
+            outcome.exceeded = payload.exceeded
+            raise JobFailed(cause(payload, result))
+        outcome.report = results.status_report(payload.process, result.outputs)
+        outcome.outputs = _patiently(lambda: results.store_outputs(result.outputs), payload.stop)
+    except JobFailed as error:
+        # After a command has failed, cwltool's complaints of missing outputs only bury the cause.
+        complaints = [] if payload.usage.exit_code else result.errors
+        with payload.log.open("a", errors="replace") as log:
+            if len(error.args) > 1 or complaints:
+                print(*error.args, *complaints, sep="\n", file=log)
+        outcome.log_tail = tail(payload.log).decode(errors="replace")
+        raise
+
+
+def run_alone(job: Job, process: Process, settings: Settings, stop: Event) -> Outcome:
     """Run one job in a temporary directory, with this process's own PATH."""
     with tempfile.TemporaryDirectory(prefix="tsworkers-", ignore_cleanup_errors=True) as scratch:
         path = os.environ.get("PATH", os.defpath)
-        return Runner(storage, Path(scratch).resolve(), path, lambda _: process).run(job, stop)
+        with closing(Runner(settings, Path(scratch).resolve(), path, lambda _: process)) as runner:
+            return runner.run(job, stop)
 
 
 def _patiently(step: Callable[[], T], stop: Event) -> T:

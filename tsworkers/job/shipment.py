@@ -1,5 +1,6 @@
 """The files through which a batch job is given its work, and hands back its outcome."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from tsworkers.model.definition import Process
+from tsworkers.model.versions import Location, Version
 
 SCRIPT = "run.sh"
 MANIFEST = "manifest.json"
@@ -22,6 +24,8 @@ class Manifest(BaseModel):
     reached: dict[str, dict[str, Any]]
     # The elements whose files the scheduler carries to the node and back.
     carried: list[str]
+    # The settings that bear on a payload.
+    payload_settings: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -63,3 +67,11 @@ class Shipment:
     def outbound(self) -> Path:
         """What the job stored in its own directory, if that is on a carried element."""
         return self._named("out")
+
+    def sent(self, version: Version) -> list[Location]:
+        """Those of a file's replicas that the scheduler carries for this job."""
+        return [
+            replica
+            for replica in version.replicas
+            if os.path.lexists(self.inbound / replica.storage / replica.path.strip("/"))
+        ]

@@ -5,104 +5,114 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from tsworkers.job.errors import JobFailed
-from tsworkers.job.read_only import read_only
-from tsworkers.model.errors import Unavailable
-from tsworkers.model.jobs import Replicas
-from tsworkers.storage import Storage
-from tsworkers.storage.element import Corrupt, Element, Verified
+from tsworkers.checksums import Corrupt, Verified
+from tsworkers.job.checks import Checks, Key
+from tsworkers.job.protection import Protection
+from tsworkers.storage.versions import Changed, Found
 
 # Longer than any job, which goes on reading a constant after it was staged.
 KEEP_UNUSED_SECONDS = 30 * 24 * 3600
 
 
+@dataclass
 class Stager:
-    def __init__(self, storage: Storage, directory: Path, cache: Path) -> None:
-        self._storage = storage
-        self._directory = directory
-        self._cache = cache
+    checks: Checks
+    protection: Protection
+    # Whether the payload will be kept from writing to what `protection` covers.
+    confined: bool
+    directory: Path
+    cache: Path
 
-    def url(self, replicas: Replicas, name: str) -> str:
-        element, path = self._usable(replicas, name)[0]
-        return element.url(path)
+    def __post_init__(self) -> None:
+        # What the payload reads where it lies, and so must be checked again afterwards.
+        self.in_place: set[Key] = set()
+        # The folders in which secondary files are looked for: whose they are, and if a constant's.
+        self._families: dict[Path, tuple[str, bool]] = {}
 
-    def file(
-        self,
-        replicas: Replicas,
-        name: str,
-        *,
-        checksum: str | None = None,
-        beside: Sequence[str] = (),
-        constant: bool = False,
-    ) -> Path:
-        """`beside` are the patterns of secondary files. A constant is fetched once for the node."""
-        for element, path in self._usable(replicas, name):
-            if (local := element.local_path(path)) and (safe := _shielded(local)):
-                return safe
-            primary = PurePosixPath(path).name
-            wanted = {n: _sibling(path, n) for n in (_apply(p, primary) for p in beside)}
-            family = {primary: path} | {n: at for n, at in wanted.items() if element.stat(at)}
-            with suppress(Corrupt):
-                return self._fetch(element, family, checksum, constant) / primary
-        raise JobFailed("an input file does not match its checksum", name)
+    def url(self, lfn: str, *, constant: bool) -> str:
+        found = self._use_in_place((lfn, ""), constant=constant)
+        return found.element.url(found.location.path)
 
-    def folder(self, replicas: Replicas) -> Path:
-        element, path = self._storage[replicas[0][0]], replicas[0][1].rstrip("/")
-        if (local := element.local_path(path)) and (safe := read_only(local)):
-            return safe
-        name = PurePosixPath(path).name
-        files = {
-            f"{name}{entry.path[len(path) :]}": entry.path for entry in element.glob(path, "**")
-        }
-        return self._fetch(element, files, None, constant=True) / name
+    def stage(self, lfn: str, *, constant: bool, with_secondary: bool = False) -> Path:
+        """A File or a Directory. A constant that has to be fetched is fetched once for the node."""
+        staged = self._stage((lfn, ""), constant=constant)
+        if not with_secondary:
+            return staged
+        family = Path(tempfile.mkdtemp(dir=self.directory))
+        self._families[family] = lfn, constant
+        (family / staged.name).symlink_to(staged)
+        return family / staged.name
 
-    def _usable(self, replicas: Replicas, name: str) -> list[tuple[Element, str]]:
-        """Those on a mounted disk first. An outage is waited out only if there is no other."""
-        usable, outage = [], None
-        for storage, path in replicas:
+    def look_for(self, path: Path) -> None:
+        """If this is where a secondary file would be, stage it there."""
+        family = next((folder for folder in path.parents if folder in self._families), None)
+        if family is None or path.exists():
+            return
+        (lfn, constant), name = self._families[family], str(path.relative_to(family))
+        if self.checks.has_secondary(lfn, name):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.symlink_to(self._stage((lfn, name), constant=constant))
+
+    def _stage(self, key: Key, *, constant: bool) -> Path:
+        while True:
+            found = self.checks[key]
+            local = found.element.local_path(found.location.path)
+            if local and (self.confined or _beyond_reach(local, found)):
+                self._use_in_place(key, constant=constant)
+                return local
             try:
-                if storage in self._storage and self._storage[storage].stat(path):
-                    usable.append((self._storage[storage], path))
-            except Unavailable as error:
-                outage = error
-        if not usable:
-            where = "is missing from its storage" if replicas else "has no replica in the catalogue"
-            raise outage or JobFailed(f"an input file {where}", name)
-        return sorted(usable, key=lambda pair: pair[0].local_path(pair[1]) is None)
+                return self._cached(found) if constant else self._copy(found)
+            except (Corrupt, Changed):
+                self.checks.try_another(key)
 
-    def _fetch(
-        self, element: Element, files: dict[str, str], checksum: str | None, constant: bool
-    ) -> Path:
-        """Download into a folder of their own. The checksum is the first file's."""
-        version = repr([element.name, *map(element.stat, files.values())]) if constant else ""
-        cached = self._cache / hashlib.sha256(version.encode()).hexdigest()
-        if not (constant and cached.exists()):
-            folder = Path(tempfile.mkdtemp(dir=self._directory))
-            for position, (name, path) in enumerate(files.items()):
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                with (folder / name).open("wb") as stream:
-                    stream.writelines(
-                        Verified(element.read(path), checksum=None if position else checksum)
-                    )
-                (folder / name).chmod(0o555)
-            if not constant:
-                return folder
-            self._cache.mkdir(parents=True, exist_ok=True)
-            _forget_unused(self._cache)
+    def _use_in_place(self, key: Key, *, constant: bool) -> Found:
+        found = self.checks[key]
+        self.in_place.add(key)
+        # A constant often lies beside the document, among files that are no concern of ours.
+        self.protection.cover(found.element, found.entry, with_folder=not constant)
+        return found
+
+    def _copy(self, found: Found) -> Path:
+        """Into a folder of its own."""
+        element, entry, version = found.element, found.entry, found.version
+        copy = Path(tempfile.mkdtemp(dir=self.directory), PurePosixPath(entry.path).name)
+        for part in (entry, *entry.parts):
+            target = copy / part.path.removeprefix(entry.path)
+            if part.path.endswith("/"):
+                target.mkdir(parents=True, exist_ok=True)
+                continue
+            target.parent.mkdir(parents=True, exist_ok=True)
+            checksum = version.checksum if part is entry else None
+            with target.open("wb") as stream:
+                stream.writelines(Verified(element.read(part.path), part.size, checksum))
+            # Remote storage keeps no modes, so a file that is not known to be data may be a program.
+            local = element.local_path(part.path)
+            executable = part.executable if local else version.executable is not False
+            target.chmod(0o555 if executable else 0o444)
+        found.check_again()
+        return copy
+
+    def _cached(self, found: Found) -> Path:
+        identity = repr([found.element.url(found.entry.path), found.entry])
+        folder = self.cache / hashlib.sha256(identity.encode(errors="replace")).hexdigest()
+        if not folder.exists():
+            copy = self._copy(found)
+            self.cache.mkdir(parents=True, exist_ok=True)
+            _forget_unused(self.cache)
             with suppress(OSError):  # another slot was quicker
-                folder.rename(cached)
+                copy.parent.rename(folder)
         # Marks it as in use, for `_forget_unused`.
-        os.utime(cached)
-        if safe := read_only(cached):
-            return safe
-        if not any(os.access(cached / name, os.W_OK) for name in files):
-            return cached
-        private = Path(tempfile.mkdtemp(dir=self._directory))
-        return shutil.copytree(cached, private, dirs_exist_ok=True)
+        os.utime(folder)
+        if self.confined:
+            self.protection.cover_path(folder)
+        else:
+            private = Path(tempfile.mkdtemp(dir=self.directory))
+            folder = shutil.copytree(folder, private, dirs_exist_ok=True)
+        return folder / PurePosixPath(found.entry.path).name
 
 
 def _forget_unused(cache: Path) -> None:
@@ -113,20 +123,11 @@ def _forget_unused(cache: Path) -> None:
                 shutil.rmtree(entry.rename(entry.with_suffix(".old")))
 
 
-def _shielded(original: Path) -> Path | None:
-    """A path to it that cannot be written through. With none, it has to be copied."""
-    # cwltool looks for secondary files beside the primary, so a link keeps its own folder.
-    folder = read_only(original.parent)
-    if folder and not original.is_symlink():
-        return folder / original.name
-    return None if os.access(original, os.W_OK) else original
-
-
-def _sibling(path: str, name: str) -> str:
-    return f"{path.rpartition('/')[0]}/{name}"
-
-
-def _apply(pattern: str, name: str) -> str:
-    """CWL's rule: each leading caret takes off one extension."""
-    suffix = pattern.lstrip("^")
-    return name.rsplit(".", len(pattern) - len(suffix))[0] + suffix
+def _beyond_reach(local: Path, found: Found) -> bool:
+    """Whether this user could neither change it, nor replace it, nor give itself the right to."""
+    parts = (local / part.path.removeprefix(found.entry.path) for part in found.entry.parts)
+    return all(
+        os.statvfs(path).f_flag & os.ST_RDONLY
+        or not (os.access(path, os.W_OK) or path.stat().st_uid == os.getuid())
+        for path in (local, local.parent, local.resolve().parent, *parts)
+    )

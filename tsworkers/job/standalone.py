@@ -4,17 +4,20 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from threading import Event, Thread
 from typing import Any
 
 from tsworkers.cwl import run as cwl
-from tsworkers.cwl.documents import Unsupported, open_document, present
+from tsworkers.cwl.documents import Unsupported, local_files, open_document, present
 from tsworkers.job.causes import cause
 from tsworkers.job.logs import tail
-from tsworkers.job.payload import Guardian, Payload
-from tsworkers.model.errors import BadRequest, TsworkersError
+from tsworkers.job.payload import Machine, Payload
+from tsworkers.job.protection import Protection
+from tsworkers.model.errors import TsworkersError
+from tsworkers.outdir import receiving
+from tsworkers.settings import load_settings
 
 ECHO_SECONDS = 0.1
 
@@ -28,32 +31,35 @@ def run_document(
 ) -> Mapping[str, Any]:
     """Returns the output object, whose files are in `outdir`."""
     process, values = open_document(document, inputs)
-    make_outdir(outdir)
-    with tempfile.TemporaryDirectory(prefix="tsworkers-", ignore_cleanup_errors=True) as scratch:
+    settings = load_settings()
+    with (
+        receiving(outdir) as arrivals,
+        tempfile.TemporaryDirectory(prefix="tsworkers-", ignore_cleanup_errors=True) as scratch,
+        closing(Machine(os.environ.get("PATH", os.defpath), settings.linger_seconds)) as machine,
+    ):
         directory = Path(scratch).resolve()
-        path = os.environ.get("PATH", os.defpath)
-        payload = Payload.of(process, Guardian(), directory / "log", path, Event())
+        protection = Protection(directory, settings.writable)
+        for file in [] if process.updates_in_place else local_files(values):
+            if file.exists() and not directory.is_relative_to(file):
+                protection.cover_path(file)
+        payload = Payload(machine, process, protection, directory / "log", Event())
         with nullcontext() if quiet else _echoing(payload.log):
-            result = cwl.run(process, values, directory, payload.launch, outdir)
-        if result.succeeded and not payload.verdict:
-            present(result.outputs)
-            return result.outputs
-        if result.unsupported:
-            raise Unsupported(f"Cannot run {document}: {result.errors[0]}")
-        said = tail(payload.log).decode(errors="replace").splitlines() if quiet else []
-        # With no command to blame, cwltool's own words say it all.
-        blame = [cause(payload, result)] if payload.verdict or payload.usage.exit_code else []
-        lines = [*said, *result.errors, ": ".join([f"{document} failed", *blame])]
-        raise ProcessFailed("\n".join(lines))
+            result = cwl.run(process, values, directory, payload.launch, arrivals)
+        if payload.verdict or not result.succeeded:
+            raise _failure(document, payload, result, quiet=quiet)
+    present(result.outputs, moved=(arrivals, outdir.resolve()))
+    return result.outputs
 
 
-def make_outdir(outdir: Path) -> None:
-    """Before the work is done, not after."""
-    try:
-        outdir.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=outdir).close()
-    except OSError as error:
-        raise BadRequest(f"Cannot write to {outdir}: {error.strerror}. Change --outdir.") from None
+def _failure(document: str, payload: Payload, result: cwl.Result, *, quiet: bool) -> TsworkersError:
+    if result.unsupported:
+        return Unsupported(f"Cannot run {document}: {result.errors[0]}")
+    said = tail(payload.log).decode(errors="replace").splitlines() if quiet else []
+    # With no command to blame, cwltool's own words say it all.
+    blame = [cause(payload, result)] if payload.verdict or payload.usage.exit_code else []
+    return ProcessFailed(
+        "\n".join([*said, *result.errors, ": ".join([f"{document} failed", *blame])])
+    )
 
 
 @contextmanager

@@ -15,12 +15,16 @@ from tsworkers.model.errors import NotFound
 TOKEN_SECONDS = 30 * DAY_SECONDS
 
 
-def dashboard_link(home: Home, port: int) -> str:
-    """The token is in the fragment, which a browser never sends.
+def dashboard_link(home: Home, port: int, *, with_token: bool, workgraph: str = "") -> str:
+    """The token is an admin's, so it is for a terminal and not for a log."""
+    parts = {"token": _token(home, port) if with_token else "", "workgraph": workgraph}
+    # A browser never sends the fragment.
+    fragment = "&".join(f"{name}={value}" for name, value in parts.items() if value)
+    return f"http://{LOOPBACK}:{port}/{'#' * bool(fragment)}{fragment}"
 
-    Each start of the cluster has a new port, and its first link revokes the token before, so that
-    a link left in an old log opens nothing.
-    """
+
+def _token(home: Home, port: int) -> str:
+    """Each start of the cluster has a new port, and its first token revokes the one before."""
     descriptor = os.open(home.root / "dashboard.json", os.O_RDWR | os.O_CREAT, 0o600)
     with os.fdopen(descriptor, "r+") as file, Client(f"unix:{home.api_socket}") as api:
         # Commands that start together share one token.
@@ -34,13 +38,16 @@ def dashboard_link(home: Home, port: int) -> str:
             file.seek(0)
             file.truncate()
             json.dump(kept, file)
-    return f"http://{LOOPBACK}:{port}/#token={kept['secret']}"
+    return str(kept["secret"])
 
 
 def _valid(api: Client, token_id: int) -> bool:
-    return any(
-        token.id == token_id and not token.revoked_at and token.expires_at > datetime.now(UTC)
-        for token in api.tokens(after=token_id - 1)
+    token = next(api.tokens(after=token_id - 1), None)
+    return bool(
+        token
+        and token.id == token_id
+        and not token.revoked_at
+        and token.expires_at > datetime.now(UTC)
     )
 
 

@@ -2,10 +2,11 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, SkipValidation
 
 from tsworkers.model.hints import Plugin, Requirements, Target
 from tsworkers.model.statuses import ActionList, Pauser
+from tsworkers.model.versions import Existing
 
 # The name of a user job's only member.
 JOB_STEP = "job"
@@ -18,6 +19,7 @@ class Bundle(BaseModel):
 
     document: str
     inputs: str | None = None
+    # An empty folder's path ends in `/`.
     files: dict[str, bytes]
     unreadable: dict[str, str] = {}
     # Run it as a user job, whatever its hints say.
@@ -91,6 +93,10 @@ class MemberDefinition(BaseModel):
     # Equal for two members that, with all above them, do the same work on the same inputs.
     signature: str
 
+    @property
+    def removes(self) -> bool:
+        return self.transfer is not None and self.transfer.operation == "remove"
+
 
 class WorkgraphDefinition(BaseModel):
     """The part of a workgraph that never changes."""
@@ -102,6 +108,8 @@ class WorkgraphDefinition(BaseModel):
     scouting_hook: Plugin
     active_hooks: list[Plugin]
     user_job: bool = False
+    # The `secondaryFiles` of every step's inputs, apart from expressions.
+    secondary_patterns: list[str] = []
 
     @property
     def delivered(self) -> set[str]:
@@ -132,8 +140,10 @@ class CompiledWorkgraph(BaseModel):
     members: list[CompiledMember]
     processes: dict[str, Process]
     # Constants: files to register in place, and catalogued ones with where each is named.
-    files: list[dict[str, Any]]
+    files: list[Existing]
     lfns: dict[str, tuple[str, int]]
+    # The files that each fed input's feeder is to find, where that is known in advance.
+    expected: SkipValidation[dict[str, list[Existing]]]
     # A digest of each thing that, if changed, makes this a different run.
     fingerprint: dict[str, str]
 
@@ -141,3 +151,8 @@ class CompiledWorkgraph(BaseModel):
 def shared_stream(workgraph_input: str) -> str:
     """The stream through which members follow a shared input. No CWL id has a `#`."""
     return f"#{workgraph_input}"
+
+
+def files_of_input(workgraph_input: str) -> str:
+    """The part of a fingerprint that holds a feeder's survey."""
+    return f"the files of input '{workgraph_input}'"

@@ -19,6 +19,7 @@ from tsworkers.model.statuses import (
     SIMULATED_BACKEND,
     Closing,
     Pauser,
+    Role,
     Stopper,
     TransformationStatus,
     WorkgraphStatus,
@@ -85,6 +86,10 @@ class Workgraph(BaseModel, frozen=True):
         return self.backend == SIMULATED_BACKEND
 
     @property
+    def secondary_patterns(self) -> list[str]:
+        return [] if self.simulated else self.definition.secondary_patterns
+
+    @property
     def short_id(self) -> str:
         return short_id(self.id)
 
@@ -108,6 +113,8 @@ class Member(BaseModel, frozen=True):
     status: TransformationStatus
     status_since: datetime
     paused_by: Pauser | None
+    # What keeps its feeder or its dispatcher from going on until a person mends it.
+    holds: dict[Role, str]
     definition: MemberDefinition
     feeder: Feeder
     requirements: Requirements
@@ -125,6 +132,11 @@ class Member(BaseModel, frozen=True):
     def runs(self) -> bool:
         """Whether it may feed, pack and reserve."""
         return self.status is TransformationStatus.ACTIVE and not self.workgraph.stopping
+
+    @property
+    def held(self) -> str | None:
+        """Why it cannot go on, if that is its own fault."""
+        return "; ".join(self.holds.values()) or None if self.runs else None
 
     @property
     def external(self) -> bool:

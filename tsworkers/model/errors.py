@@ -1,5 +1,6 @@
 """Errors that a user is meant to read. Each message names the cause and the remedy."""
 
+import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import Literal
@@ -63,6 +64,11 @@ def suggest(word: object, known: Iterable[str]) -> str:
 def explain(error: ValidationError) -> str:
     """A validation error on one line, without the values, which may be huge or secret."""
     return "; ".join(
-        ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"]]))
+        ": ".join(filter(None, [".".join(map(_key_alone, fault["loc"])), fault["msg"]]))
         for fault in error.errors()[:5]
     )
+
+
+def _key_alone(key: object) -> str:
+    """Typed with no space after its colon, or with none, a key runs on into its value."""
+    return re.sub(r"(?s)([:= ]).+", r"\1…", str(key))

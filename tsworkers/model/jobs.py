@@ -3,7 +3,6 @@
 These are made by the million, so defaults come from factories: pydantic deep-copies a literal one.
 """
 
-from collections.abc import Sequence
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 
@@ -12,9 +11,7 @@ from pydantic import BaseModel, Field, RootModel
 from tsworkers.model.definition import Process, Transfer
 from tsworkers.model.hints import Requirements, Strict
 from tsworkers.model.identity import Json
-
-# (storage element, path) pairs.
-Replicas = Sequence[Sequence[str]]
+from tsworkers.model.versions import Location, Restamp, Version
 
 
 class JobInput(BaseModel):
@@ -22,8 +19,6 @@ class JobInput(BaseModel):
     lfn: str | None
     lfn_size: int
     descriptor: Json
-    replicas: list[tuple[str, str]] = Field(default_factory=list)
-    checksum: str | None = None
 
 
 class Job(BaseModel):
@@ -37,8 +32,12 @@ class Job(BaseModel):
     inputs: list[JobInput]
     # A join's other inputs, by parameter, in the driving input's order.
     partners: dict[str, list[JobInput]] = Field(default_factory=dict)
-    # A File or Directory on a storage element has `replicas` instead of a location.
+    # A File on a storage element has an `lfn` instead of a location, and a Directory `replicas`.
     constants: dict[str, Any]
+    # The version of each input, partner and constant that is on a storage element, by LFN.
+    files: dict[str, Version] = Field(default_factory=dict)
+    # The storage elements to which its inputs were copied for it to read.
+    staged_on: list[str] = Field(default_factory=list)
     outputs: list[str]
     sandbox: list[str]
     requirements: Requirements
@@ -64,6 +63,13 @@ class StoredFile(BaseModel):
     path: str
     size: int
     checksum: str
+    stamp: str | None = None
+    executable: bool | None = None
+
+    def version(self, storage: str, directory: str) -> Version:
+        lfn = f"{directory}/{self.path}"
+        replicas = [Location(storage, lfn, self.stamp)]
+        return Version(lfn=lfn, size=self.size, checksum=self.checksum, replicas=replicas)
 
 
 class OutputFile(StoredFile):
@@ -115,10 +121,22 @@ class Outcome(BaseModel):
     exceeded: Literal["memory", "time"] | None = None
     usage: Usage = Field(default_factory=Usage)
     outputs: list[OutputFile] = Field(default_factory=list)
-    # The log and the sandbox files, within the job's directory.
+    # The log and the sandbox files, within the job's directory. An empty folder ends in `/`.
     kept: list[str] = Field(default_factory=list)
+    # Of those, a user job's outputs.
+    kept_outputs: list[StoredFile] = Field(default_factory=list)
+    # What is wrong with each file that was not the version that the job was given, by LFN.
+    changed: dict[str, str] = Field(default_factory=dict)
+    restamps: list[Restamp] = Field(default_factory=list)
+    # The secondary files that it read and that were not on record, by their primary's LFN.
+    secondary: dict[str, dict[str, Version]] = Field(default_factory=dict)
     log_tail: str = ""
     report: StatusReport | None = None
+
+    def fail(self, reason: str) -> None:
+        """Whatever the job made does not count."""
+        self.ending, self.reason = Ending.FAILED, reason
+        self.outputs, self.report, self.exceeded = [], None, None
 
 
 class Simulation(Strict):

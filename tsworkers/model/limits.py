@@ -30,4 +30,6 @@ REASON_CHARACTERS = 2000
 
 # A `Files` feeder's list: a few million rows.
 LIST_BYTES = 256 * MIB
+# A workgraph's constants are read once, for their checksums, up to this much in all.
+CHECKSUMMED_CONSTANT_BYTES = 1024 * MIB
 LINEAGE_FILES = 10_000

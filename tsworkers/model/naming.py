@@ -3,6 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
+from tsworkers.model.cells import value_of
 from tsworkers.model.identity import Json
 
 # File systems allow 255 bytes, and a number must fit too.
@@ -29,8 +30,25 @@ def from_template(template: str, basename: str, values: Json) -> str:
 
     def filled(match: re.Match[str]) -> str:
         key = match[1]
-        value = str(values.get(key, f"no-{key}"))[:_LONGEST_VALUE]
+        found = value_of(values, key)
+        value = f"no-{key}" if found is None else str(found)[:_LONGEST_VALUE]
         return own.get(key, value).replace("/", "_")
 
     parts = re.sub(r"\{([^{}/]+)\}", filled, template).split("/")
     return "/".join("_" if part in ("", ".", "..") else part for part in parts)
+
+
+def secondary_name(primary: str, pattern: str) -> str:
+    """CWL's rule: each leading caret takes off one extension."""
+    suffix = pattern.lstrip("^")
+    return primary.rsplit(".", len(pattern) - len(suffix))[0] + suffix
+
+
+def renamed_with(secondary: str, primary: str, new_primary: str) -> str | None:
+    """The name that stands to `new_primary` as `secondary` does to `primary`, if they are related."""
+    folder, slash, file = new_primary.rpartition("/")
+    for carets in ("^" * count for count in range(primary.count(".") + 1)):
+        stem = secondary_name(primary, carets)
+        if stem and secondary.startswith(stem):
+            return folder + slash + secondary_name(file, carets + secondary.removeprefix(stem))
+    return None

@@ -14,7 +14,9 @@ from tsworkers.model.statuses import ActionResult, Failure
 class Replica:
     storage: str
     path: str
+    # Its version. With neither, the core looks at the file itself.
     modified_ns: int | None = None
+    tag: str | None = None
 
 
 @dataclass(slots=True)
@@ -66,6 +68,8 @@ class Parcel:
     partners: Mapping[str, Sequence[Input]] | None = None
     # The storage element for its outputs, or its copies.
     destination: str | None = None
+    # The name of a group that may be packed only once; see `WorkgraphView.packed_groups`.
+    group: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import field_validator
+
+from tsworkers.model.cells import number_in
 from tsworkers.model.hints import Strict
 from tsworkers.model.identity import Json
 
@@ -15,6 +18,29 @@ class Conditions(Strict):
 
     any_of: dict[str, list[Any]] = {}
     ranges: dict[str, tuple[Bound, Bound]] = {}
+
+    @field_validator("ranges")
+    @classmethod
+    def _numbers_in_bounds(
+        cls, ranges: dict[str, tuple[Bound, Bound]]
+    ) -> dict[str, tuple[Bound, Bound]]:
+        """A range from `"0099"` to `"1000"` is one of numbers."""
+        return {
+            key: (number_in(low), number_in(high))
+            if all(bound is None or number_in(bound) is not None for bound in (low, high))
+            else (low, high)
+            for key, (low, high) in ranges.items()
+        }
+
+    @property
+    def keys(self) -> list[str]:
+        return list(self.any_of | self.ranges)
+
+    def only(self, key: str) -> "Conditions":
+        return Conditions(
+            any_of={k: v for k, v in self.any_of.items() if k == key},
+            ranges={k: v for k, v in self.ranges.items() if k == key},
+        )
 
     @classmethod
     def equal_to(

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from tsworkers.model.errors import Problem
 from tsworkers.model.hints import Plugin, Requirements
 from tsworkers.model.identity import Json, short_id
-from tsworkers.model.jobs import Usage
+from tsworkers.model.jobs import StoredFile, Usage
 from tsworkers.model.statuses import (
     ActionList,
     ActionResult,
@@ -61,6 +61,8 @@ class TransformationReport(BaseModel):
     status: TransformationStatus
     status_since: datetime
     paused_by: Pauser | None
+    # Why it is held, if it is: it goes on by itself once that is mended.
+    held: str | None
     inputs: dict[InputStatus, int]
     parcels: dict[ParcelStatus, int]
     delayed: int
@@ -172,6 +174,7 @@ class FileReport(BaseModel):
     name: str
     size: int
     checksum: str | None
+    executable: bool
     # None for a simulated file.
     url: str | None
 
@@ -180,6 +183,8 @@ class ParcelDetail(ParcelReport):
     inputs: list[InputReport]
     outputs: list[str]
     kept: list[str]
+    # Of those, a user job's outputs.
+    kept_outputs: dict[str, StoredFile]
     url: str | None
 
 
@@ -195,6 +200,7 @@ class CataloguedFile(BaseModel):
     lfn: str
     size: int
     checksum: str | None
+    executable: bool
     metadata: Json
     # URLs, by storage element.
     replicas: dict[str, str]
@@ -232,6 +238,13 @@ class Changed(BaseModel):
 
     message: str
     count: int | None = None
+
+
+class ChangedInputs(Changed):
+    # Of a dry run: the inputs that it would change, as a selection's `confirmed` takes them.
+    confirmed: list[tuple[int, int]] = []
+    # How many of those have each reason.
+    causes: dict[str, int] = {}
 
 
 class Finding(BaseModel):

@@ -46,6 +46,7 @@ class ScoutExtension(Strict):
 class FeederChange(Strict):
     change: Literal["set", "enable", "disable", "rewind"]
     args: Json = {}
+    remove: list[str] = Field([], description="With `set`: arguments to take away.")
 
 
 class Selection(Strict):
@@ -56,6 +57,9 @@ class Selection(Strict):
     lfns: list[str] = Field([], max_length=limits.PAGE_ROWS)
     cause: str | None = Field(None, description="Text that the input's reason contains.")
     where: Json = Field({}, description="Descriptor keys and their values.")
+    confirmed: list[tuple[RowId, RowId]] | None = Field(
+        None, description="To reset or write off only what a dry run found: its first and last ids."
+    )
 
 
 class NewInput(Strict):

@@ -1,15 +1,19 @@
 """The audit: exactly-once, checked from the rows and the storage rather than from the counters."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from tsworkers.db import invariants, streams, workgraphs
+from tsworkers.db import inputs, invariants, parcels, pins, streams, workgraphs
+from tsworkers.engine import constants
 from tsworkers.engine.inspection import EXAMPLES
 from tsworkers.engine.stored_files import damage, output_pages
 from tsworkers.engine.work import Work
 from tsworkers.model.entities import Member
+from tsworkers.model.jobs import StoredFile, job_directory, workgraph_directory
 from tsworkers.model.reports import Audit, Finding
-from tsworkers.model.statuses import Stopper, WorkgraphStatus
+from tsworkers.model.requests import Selection
+from tsworkers.model.statuses import InputStatus, ParcelStatus, Stopper, WorkgraphStatus
+from tsworkers.model.versions import Version
 from tsworkers.operations.references import find_workgraph
 
 _OF_EVERY_MEMBER = (
@@ -26,9 +30,14 @@ _ROWS_GOING = (
     WorkgraphStatus.CANCELLING,
     WorkgraphStatus.CANCELLED,
 )
+_DAMAGE = {
+    "files": "outputs that are missing or altered",
+    "inputs": "inputs that are no longer what it was fed",
+    "constants": "constants that are no longer what was submitted",
+}
 
 
-def audit(work: Work, reference: str) -> Audit:
+def audit(work: Work, reference: str, *, quick: bool = False) -> Audit:
     key = find_workgraph(work.db, reference).key
     with work.db.snapshot():
         members = workgraphs.members(work.db, key)
@@ -38,15 +47,22 @@ def audit(work: Work, reference: str) -> Audit:
     files = 0
     work.db.allow_idling()
     for member in [] if workgraph.simulated else members:
-        count, damaged = _check_files(work, member)
-        files += count
-        if damaged:
-            message = "registered files that are missing or altered"
-            findings.append(
-                Finding(check="files", member=member.name, message=message, offenders=damaged)
-            )
-    inputs = sum(member.inputs.count() for member in whole)
-    return Audit(id=workgraph.id, ok=not findings, inputs=inputs, files=files, findings=findings)
+        checks = {"files": (_outputs(work, member), not quick)}
+        if whole:
+            # Those that follow a shared input have the very files that its evaluator has read.
+            checks["inputs"] = _inputs(work, member), not quick and member.definition.evaluates
+            checks["constants"] = _constants(work, member), not quick
+        for check, (versions, read) in checks.items():
+            count, damaged = _check_files(work, versions, read=read)
+            files += count if check == "files" else 0
+            if damaged:
+                findings.append(
+                    Finding(
+                        check=check, member=member.name, message=_DAMAGE[check], offenders=damaged
+                    )
+                )
+    fed = sum(member.inputs.count() for member in whole)
+    return Audit(id=workgraph.id, ok=not findings, inputs=fed, files=files, findings=findings)
 
 
 def _check_rows(work: Work, member: Member) -> Iterator[Finding]:
@@ -73,11 +89,42 @@ def _check_rows(work: Work, member: Member) -> Iterator[Finding]:
             )
 
 
-def _check_files(work: Work, member: Member) -> tuple[int, list[str]]:
-    count, damaged = 0, list[str]()
+def _outputs(work: Work, member: Member) -> Iterator[Version]:
     for files, _ in output_pages(work, member, member.definition.outputs, {}):
-        for file in files:
-            count += 1
-            if (fault := damage(work, file, thorough=True)) and len(damaged) < EXAMPLES:
-                damaged.append(fault)
+        yield from (file.version for file in files)
+    if member.workgraph.definition.user_job and not member.workgraph.stopping:
+        for parcel in parcels.in_status(work.db, member.id, ParcelStatus.DONE, 1):
+            directory = job_directory(member.directory, parcel.id, parcel.token)
+            for kept in parcel.kept_outputs or ():
+                yield StoredFile(**kept).version(parcel.storage, directory)
+
+
+def _inputs(work: Work, member: Member) -> Iterator[Version]:
+    """Those from outside that were not written off. The workgraph's own are checked as outputs."""
+    own = f"{workgraph_directory(member.workgraph.id)}/"
+    for status in filter(member.inputs.count, set(InputStatus) - {InputStatus.NOT_PROCESSED}):
+        for page in inputs.selected(
+            work.db, member.id, Selection(status=status), work.settings.batch_size
+        ):
+            lfns = (r.lfn for r in page if r.lfn and not (r.parent_id or r.lfn.startswith(own)))
+            found = pins.versions(work.db, member.workgraph.key, member.id, lfns)
+            # With no replica it was removed, or was never a catalogued file.
+            yield from (version for version in found.values() if version.replicas)
+
+
+def _constants(work: Work, member: Member) -> Iterator[Version]:
+    found = pins.versions(work.db, member.workgraph.key, member.id, constants.names(member))
+    return (version for version in found.values() if version.replicas)
+
+
+def _check_files(work: Work, versions: Iterable[Version], *, read: bool) -> tuple[int, list[str]]:
+    count, damaged = 0, list[str]()
+    for version in versions:
+        count += 1
+        if (
+            (fault := damage(work, version, read=read))
+            and len(damaged) < EXAMPLES
+            and fault not in damaged
+        ):
+            damaged.append(fault)
     return count, damaged

@@ -2,17 +2,26 @@
 
 import uuid_utils
 
-from tsworkers.db import actions, loans, streams, wakeups, workgraphs
+from tsworkers.db import actions, loans, pins, streams, wakeups, workgraphs
 from tsworkers.engine import transitions
 from tsworkers.engine.work import Batch
 from tsworkers.model.definition import CompiledMember, CompiledWorkgraph, shared_stream
+from tsworkers.model.paging import pages
 from tsworkers.model.requests import Submission
 from tsworkers.model.statuses import DATA_BACKEND, SIMULATED_BACKEND, ActionList
 from tsworkers.operations.borrowing import Loans
+from tsworkers.operations.pinning import SubmittedVersions
+
+PINS_AT_ONCE = 20_000
 
 
 def create(
-    batch: Batch, request: Submission, compiled: CompiledWorkgraph, backend: str, borrowed: Loans
+    batch: Batch,
+    request: Submission,
+    compiled: CompiledWorkgraph,
+    backend: str,
+    borrowed: Loans,
+    versions: SubmittedVersions,
 ) -> int:
     db = batch.db
     for digest in sorted(compiled.processes):
@@ -39,10 +48,16 @@ def create(
     ids: dict[str, int] = {}
     for member in compiled.members:
         ids[member.name] = member_id = _create_member(batch, member, backend)
+        if member.definition.evaluates:
+            for page in pages(
+                versions.expected.get(member.definition.workgraph_input or "", ()), PINS_AT_ONCE
+            ):
+                pins.add(db, batch.key, page, awaited_by=member_id)
         for name, waits in member.producers.items():
             workgraphs.link(db, ids[name], member_id, waits=waits)
         for path in borrowed.streams.keys() & member.feeder.args.get("sources", ()):
             workgraphs.link(db, borrowed.streams[path].transformation_id, member_id, waits=False)
+    pins.add(db, batch.key, versions.constants)
     wakeups.create(db, batch.key)
     transitions.log_creation(batch, ids.values())
     if borrowed.skipped:

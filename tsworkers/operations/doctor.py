@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from tsworkers.db import health, migrations, workers
 from tsworkers.db.session import DatabaseUnavailable, Session
+from tsworkers.engine import mounts
 from tsworkers.engine.work import Runtime
 from tsworkers.model.errors import Refused, TsworkersError
 from tsworkers.model.health import Check, Diagnosis
@@ -29,6 +30,7 @@ def _through_database(runtime: Runtime) -> Iterator[Check]:
             yield Check(name="database", ok=True, message="reachable")
             migrations.require_head(db)
             yield Check(name="schema", ok=True, message=f"at {migrations.HEAD}")
+            mounts.mark_new(db, runtime.storage)
             yield from _queues(db, runtime.settings)
             yield _beat(db, runtime.settings)
     except DatabaseUnavailable as error:

@@ -1,15 +1,15 @@
 """Looking at the catalogue: files, their bytes and their lineage."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from tsworkers.db import catalogue, searches
-from tsworkers.db.session import Record
+from tsworkers.db.catalogue import FileRow
 from tsworkers.engine.work import Work
 from tsworkers.model import limits
 from tsworkers.model.errors import NotFound, Unavailable
 from tsworkers.model.queries import Conditions
 from tsworkers.model.reports import CataloguedFile, Lineage, Relative
+from tsworkers.storage import versions
 from tsworkers.storage.element import Element
 
 
@@ -25,14 +25,19 @@ def show(work: Work, lfn: str) -> CataloguedFile:
     return _described(work, _find(work, lfn))
 
 
-def content(work: Work, file_id: int) -> Iterator[bytes]:
-    """From the first replica that is there."""
-    file = catalogue.by_ids(work.db, [file_id]).get(file_id)
-    for element, path in _replicas(work, file) if file else ():
-        with suppress(Unavailable):
-            if file and element.size(path) == file.size:
-                return element.read(path)
-    raise NotFound(f"No storage element that can be reached has {file.lfn if file else file_id}.")
+def content(work: Work, file_id: int, *, verify: bool) -> Iterator[bytes]:
+    """From the first replica that holds it. With `verify`, each is read through to tell."""
+    if (file := catalogue.by_ids(work.db, [file_id]).get(file_id)) is None:
+        raise NotFound(f"The catalogue has no file {file_id}.")
+    if verify:
+        work.db.allow_idling()
+    try:
+        found = versions.find(work.runtime.storage, file.version, read=verify)
+    except versions.Changed as error:
+        raise NotFound(f"The file {error}.") from None
+    except Unavailable as error:
+        raise NotFound(f"No storage element that can be reached has the file. {error}") from None
+    return found.element.read(found.location.path)
 
 
 def lineage(work: Work, lfn: str) -> Lineage:
@@ -49,11 +54,11 @@ def lineage(work: Work, lfn: str) -> Lineage:
     )
 
 
-def best_url(work: Work, file: Record) -> str | None:
+def best_url(work: Work, file: FileRow) -> str | None:
     return next((element.url(path) for element, path in _replicas(work, file)), None)
 
 
-def _relatives(work: Work, file: Record, direction: searches.Direction) -> list[Relative]:
+def _relatives(work: Work, file: FileRow, direction: searches.Direction) -> list[Relative]:
     """Generation by generation, each file once."""
     found: list[Relative] = []
     names, frontier, generation = {file.id: file.lfn}, [file.id], 1
@@ -78,7 +83,7 @@ def _relatives(work: Work, file: Record, direction: searches.Direction) -> list[
     return found[: limits.LINEAGE_FILES]
 
 
-def _find(work: Work, lfn: str) -> Record:
+def _find(work: Work, lfn: str) -> FileRow:
     lfn = lfn.removeprefix("lfn:")
     if (file := catalogue.by_lfn(work.db, [lfn]).get(lfn)) is None:
         raise NotFound(
@@ -87,13 +92,15 @@ def _find(work: Work, lfn: str) -> Record:
     return file
 
 
-def _replicas(work: Work, file: Record) -> list[tuple[Element, str]]:
+def _replicas(work: Work, file: FileRow) -> list[tuple[Element, str]]:
     """Those on a mounted disk first."""
     storage = work.runtime.storage
-    found = [(storage[name], path) for name, path in file.replicas or () if name in storage]
+    found = [(storage[name], path) for name, path, *_ in file.replicas if name in storage]
     return sorted(found, key=lambda pair: pair[0].local_path(pair[1]) is None)
 
 
-def _described(work: Work, file: Record) -> CataloguedFile:
+def _described(work: Work, file: FileRow) -> CataloguedFile:
     replicas = {element.name: element.url(path) for element, path in _replicas(work, file)}
-    return CataloguedFile.model_validate(file._asdict() | {"replicas": replicas})
+    return CataloguedFile.model_validate(
+        file._asdict() | {"replicas": replicas, "executable": bool(file.executable)}
+    )

@@ -71,6 +71,7 @@ def parcel_detail(work: Work, parcel_id: int) -> ParcelDetail:
         ],
         outputs=catalogue.under(work.db, directory) if done else [],
         kept=[path.removeprefix(f"{SANDBOX}/") for path in ran.kept or ()],
+        kept_outputs={f["path"].removeprefix(f"{SANDBOX}/"): f for f in ran.kept_outputs or ()},
         url=work.runtime.storage[ran.storage].url(directory) if stored else None,
     )
 

@@ -3,7 +3,7 @@
 from pathlib import PurePosixPath
 
 from tsworkers.db import catalogue, streams
-from tsworkers.db.session import Record
+from tsworkers.db.catalogue import FileRow
 from tsworkers.engine.work import Work
 from tsworkers.model.errors import NotFound, suggest
 from tsworkers.model.naming import numbered
@@ -26,7 +26,7 @@ def output_files(
     ids = [known[source].id for source in outputs[output]]
     last = catalogue.by_ids(work.db, [after]).get(after)
     first, number = (
-        (ids.index(last.stream_id), last.number) if last and last.stream_id in ids else (0, 0)
+        (ids.index(last.stream_id), last.number or 0) if last and last.stream_id in ids else (0, 0)
     )
     found: list[FileReport] = []
     for position in range(first, len(ids)):
@@ -38,6 +38,7 @@ def output_files(
                 name=_name(file, position + 1 if len(ids) > 1 else None),
                 size=file.size,
                 checksum=file.checksum,
+                executable=bool(file.executable),
                 url=best_url(work, file),
             )
             for file in catalogue.of_stream(
@@ -48,7 +49,7 @@ def output_files(
     return found
 
 
-def _name(file: Record, source: int | None) -> str:
+def _name(file: FileRow, source: int | None) -> str:
     if file.name:
         return numbered(file.name, str(source)) if source else str(file.name)
     number = f"{source}-{file.number:06d}" if source else f"{file.number:06d}"

@@ -5,16 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tsworkers.db import catalogue
+from tsworkers.engine import in_place, mounts
 from tsworkers.engine.work import Work
 from tsworkers.model.errors import BadRequest, Refused
 from tsworkers.model.identity import Json, input_hash
 from tsworkers.model.paging import pages
 from tsworkers.model.reports import Changed
 from tsworkers.model.requests import NewFiles
+from tsworkers.model.versions import Existing
 from tsworkers.model.wording import plural
 from tsworkers.storage import lfn_in_place
 from tsworkers.storage.element import Element, Entry
-from tsworkers.storage.lists import read_list_at
+from tsworkers.storage.lists import read_list_at, with_decimals_as_numbers
 
 # In a table, the LFN of the file that this one was made from.
 PARENT_COLUMN = "parent"
@@ -30,6 +32,7 @@ class _New:
 def add(work: Work, request: NewFiles) -> Changed:
     """Everything is checked before the first file is registered."""
     element = work.runtime.storage[request.storage]
+    mounts.mark_new(work.db, work.runtime.storage)
     work.db.allow_idling()
     new: dict[str, _New] = {}
     for file in _found(element, request):
@@ -42,22 +45,25 @@ def add(work: Work, request: NewFiles) -> Changed:
             raise BadRequest(f"{lfn} is given twice, with different metadata. Nothing was added.")
     known = _check_against_catalogue(work, new)
     for page in pages(new.items()):
-        rows = [
-            {
-                "lfn": lfn,
-                "size": file.entry.size,
-                "modified_ns": file.entry.modified_ns,
-                "storage": element.name,
-                "path": file.entry.path,
-                "metadata": file.metadata or known.get(lfn, {}),
-                "checksum": element.checksum(file.entry.path) if request.checksum else None,
-                "parents": file.parents,
-            }
+        files = [
+            Existing(
+                lfn,
+                file.entry.size,
+                element.name,
+                file.entry.path,
+                file.entry.stamp,
+                element.checksum(file.entry.path) if request.checksum else None,
+            )
             for lfn, file in page
         ]
+        rows = [
+            {"lfn": lfn, "metadata": known.get(lfn) or file.metadata, "parents": file.parents}
+            for lfn, file in page
+        ]
+        unknown = in_place.update_known(work, files)
         # Together, so that no query sees a file without its metadata or its parents.
         with work.db.transaction():
-            catalogue.register_in_place(work.db, rows)
+            catalogue.add_in_place(work.db, unknown)
             catalogue.describe(work.db, rows)
     return Changed(
         message=f"Registered {plural(len(new) - len(known), 'file')}, besides {len(known):,} already known.",
@@ -90,7 +96,9 @@ def _check_against_catalogue(work: Work, new: dict[str, _New]) -> dict[str, Json
         for lfn, row in catalogue.by_lfn(work.db, page).items():
             known[lfn] = row.metadata
             # Metadata is part of an input's identity: changed, the file would be processed again.
-            if row.stream_id or (row.metadata and new[lfn].metadata not in ({}, row.metadata)):
+            given = new[lfn].metadata
+            same = not given or row.metadata in ({}, given, with_decimals_as_numbers(given))
+            if row.stream_id or not same:
                 raise Refused(
                     f"{lfn} already has other metadata, "
                     f"which cannot change: {row.metadata}. Nothing was added."

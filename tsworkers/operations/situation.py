@@ -73,7 +73,7 @@ class Situation:
         if status is not WorkgraphStatus.ACTIVE:
             return False
         held = any(
-            m.inputs.count(InputStatus.PROBLEMATIC) or (m.paused_by and not m.drained)
+            m.held or m.inputs.count(InputStatus.PROBLEMATIC) or (m.paused_by and not m.drained)
             for m in members
         )
         hooked = self.workgraph.definition.active_hooks or any(

@@ -47,6 +47,7 @@ def _member(situation: Situation, member: Member, moved: Sequence[Record]) -> Tr
         | {
             "inputs": _counts(member.inputs, InputStatus),
             "parcels": _counts(member.parcels, ParcelStatus),
+            "held": member.held,
             "kind": "data" if definition.transfer else "compute",
             "operation": definition.transfer and definition.transfer.operation,
             "storages": {

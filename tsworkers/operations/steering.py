@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from tsworkers.db import workgraphs
 from tsworkers.engine import feeder_control, lifecycle
+from tsworkers.engine.catalogue import CatalogueView
 from tsworkers.engine.work import Batch, Work
 from tsworkers.model.entities import Member
 from tsworkers.model.errors import BadRequest, Refused, explain, suggest
@@ -92,12 +93,17 @@ def flush(work: Work, reference: str, step: str, where: Json) -> Changed:
 def change_feeder(
     work: Work, reference: str, workgraph_input: str, request: FeederChange
 ) -> Changed:
-    with commanding(work, find_workgraph(work.db, reference).key) as (batch, members):
-        require(members[0].workgraph, "feeder")
+    key = find_workgraph(work.db, reference).key
+    if request.change == "set":
+        _check_change(work, pick_feeder(workgraphs.members(work.db, key), workgraph_input), request)
+    with commanding(work, key) as (batch, members):
         member = pick_feeder(members, workgraph_input)
+        # A drain that waits for a file that never settles can be ended so.
+        waits = member.workgraph.closing and member.feeder.enabled
+        require(member.workgraph, "drain" if waits and request.change == "disable" else "feeder")
         match request.change:
             case "set":
-                feeder_control.set_args(batch, member, request.args)
+                feeder_control.set_args(batch, member, request.args, request.remove)
             case "enable":
                 feeder_control.enable(batch, member)
             case "disable":
@@ -112,6 +118,14 @@ def change_feeder(
         feeder = batch.member(member.id).feeder
     state = "on" if feeder.enabled else "off (`feeder enable` turns it on)"
     return Changed(message=f"The feeder of '{workgraph_input}' is {state}, with {feeder.args}.")
+
+
+def _check_change(work: Work, member: Member, request: FeederChange) -> None:
+    """Outside the gate, since the feeder may search the whole catalogue."""
+    require(member.workgraph, "feeder")
+    changed = feeder_control.changed_args(member, request.args, request.remove)
+    if check := getattr(changed, "check_change", None):
+        check(feeder_control.changed_args(member, {}), CatalogueView(work.db))
 
 
 def set_requirements(work: Work, reference: str, step: str, changes: Json) -> Changed:

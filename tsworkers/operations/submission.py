@@ -1,32 +1,31 @@
 """Submitting a document: compiled, then written in one transaction."""
 
 from collections.abc import Collection
-from threading import Lock
+from contextlib import suppress
 
 from tsworkers.compiler.compile import compile_bundle
 from tsworkers.cwl import load
 from tsworkers.db import catalogue, locks, workgraphs
-from tsworkers.engine import lifecycle
-from tsworkers.engine.work import Batch, Work
-from tsworkers.model.definition import CompiledMember, CompiledWorkgraph
+from tsworkers.engine import holds, lifecycle, mounts
+from tsworkers.engine.work import Work
+from tsworkers.model.definition import CompiledMember, CompiledWorkgraph, files_of_input
+from tsworkers.model.entities import Members
 from tsworkers.model.errors import BadDocument, BadRequest, Problem, Refused, suggest
 from tsworkers.model.jobs import Simulation
 from tsworkers.model.reports import Submitted
 from tsworkers.model.requests import Submission
 from tsworkers.model.statuses import DATA_BACKEND, SIMULATED_BACKEND, Role, WorkgraphStatus
-from tsworkers.operations import borrowing
+from tsworkers.operations import borrowing, pinning
 from tsworkers.operations.creation import create
 from tsworkers.operations.steering import check_backend
 from tsworkers.plugins import registry
 
-# cwltool keeps its schemas in module-level caches.
-_compiling = Lock()
 # No workgraph has this key, so its gate guards nothing.
 _UNBORN = 0
 
 
 def warm_up() -> None:
-    with _compiling:
+    with load.SCHEMAS_IN_USE:
         load.warm_up()
         registry.load_built_ins()
 
@@ -40,19 +39,28 @@ def submit(work: Work, request: Submission) -> Submitted:
     compiled, problems = _compile(work, request, backend)
     compiled.fingerprint["the backend"] = f"{backend} {request.simulation.model_dump_json()}"
     compiled, loans = _build_on_earlier(work, request, compiled, backend)
-    if compiled.files:
-        catalogue.register_in_place(work.db, compiled.files)
-
+    mounts.mark_new(work.db, work.runtime.storage)
+    # Looking at files takes long, so it is done before the lock is taken.
+    work.db.allow_idling()
+    earlier = _same_run(work, request, compiled)
+    simulated = backend == SIMULATED_BACKEND
+    versions = (
+        pinning.SubmittedVersions()
+        if earlier
+        else pinning.at_submission(work, compiled, simulated=simulated)
+    )
     with work.batch(_UNBORN) as batch:
         locks.origin(batch.db, request.bundle.document)
-        earlier = _same_run(batch, request, compiled) if request.resume else None
+        earlier = earlier or _same_run(work, request, compiled)
         if not (earlier or compiled.members):
             raise Refused(
                 f"No step has changed since {request.from_workgraph}. `tsworkers outputs` delivers its files."
             )
-        batch.key = earlier or create(batch, request, compiled, backend, loans)
+        batch.key = earlier or create(batch, request, compiled, backend, loans, versions)
         locks.gate(batch.db, batch.key, exclusive=True)
         members = batch.members()
+        for member in members:
+            holds.probe_now(batch, member)
         if request.slots and request.slots != members[0].workgraph.slots:
             workgraphs.update(batch.db, batch.key, slots=request.slots)
             batch.log(f"slots set to {request.slots}")
@@ -71,7 +79,7 @@ def submit(work: Work, request: Submission) -> Submitted:
 def _compile(
     work: Work, request: Submission, backend: str, without: Collection[str] = ()
 ) -> tuple[CompiledWorkgraph, list[Problem]]:
-    with _compiling:
+    with load.SCHEMAS_IN_USE:
         compiled, problems = compile_bundle(
             request.bundle, work.settings, backend=backend, without=without
         )
@@ -79,7 +87,7 @@ def _compile(
         raise BadDocument(problems)
     for member in compiled.members:
         check_backend(work, member.requirements.backend)
-    known = catalogue.locations(work.db, compiled.lfns)
+    known = catalogue.by_lfn(work.db, compiled.lfns)
     if unknown := {
         lfn: place
         for lfn, place in compiled.lfns.items()
@@ -123,9 +131,11 @@ def _signed(rest: CompiledWorkgraph, whole: CompiledWorkgraph) -> list[CompiledM
     return rest.members
 
 
-def _same_run(batch: Batch, request: Submission, compiled: CompiledWorkgraph) -> int | None:
+def _same_run(work: Work, request: Submission, compiled: CompiledWorkgraph) -> int | None:
     """Old results must never be passed off as new, nor days of work be redone unasked."""
-    runs = workgraphs.runs_of(batch.db, request.bundle.document, batch.author)
+    runs = (
+        workgraphs.runs_of(work.db, request.bundle.document, work.author) if request.resume else []
+    )
     for run in runs:
         if run.fingerprint == compiled.fingerprint:
             return int(run.key)
@@ -133,9 +143,22 @@ def _same_run(batch: Batch, request: Submission, compiled: CompiledWorkgraph) ->
         return None
     last, now = runs[0].fingerprint, compiled.fingerprint
     changed = [what for what in last | now if last.get(what) != now.get(what)]
-    workgraph = workgraphs.load(batch.db, runs[0].key)
+    members = workgraphs.members(work.db, runs[0].key)
+    workgraph = members[0].workgraph
+    if all(_surveys_alike(work, members, what, last.get(what)) for what in changed):
+        return workgraph.key
     raise Refused(
         f"This document was run before, as workgraph {workgraph.short_id} ({workgraph.status}), but "
         f"these have changed since: {'; '.join(changed)}. Add --new to run it afresh, or "
         f"--from {workgraph.short_id} to reuse the steps that are unchanged."
     )
+
+
+def _surveys_alike(work: Work, members: Members, what: str, survey: str | None) -> bool:
+    """Whether a stored feeder, which a migration may have given arguments, finds what it first did."""
+    for member in members:
+        if member.external and what == files_of_input(member.definition.workgraph_input or ""):
+            args = registry.load("feeder", member.feeder.name).parse(member.feeder.args)
+            with suppress(BadRequest, AttributeError):
+                return bool(args.survey(work.runtime.storage) == survey)  # type: ignore[attr-defined]
+    return False

@@ -134,6 +134,8 @@ def _member(db: Session, situation: Situation, member: Member) -> Iterator[Hold]
         # Resuming is possible, but is not the way on: it could remove files before the sign-off.
         commands = [] if member.paused_by is Pauser.APPROVAL else [_command("resume", reference)]
         yield hold(kind="paused", message=_PAUSED[member.paused_by], commands=commands)
+    if member.held:
+        yield hold(kind="held", message=f"is held: {member.held}")
     if count := member.inputs.count(InputStatus.PROBLEMATIC):
         yield hold(
             kind="quarantine",
@@ -158,11 +160,16 @@ def _member(db: Session, situation: Situation, member: Member) -> Iterator[Hold]
     if count := member.inputs.count(InputStatus.UNASSIGNED) - sum(delays):
         yield _packer(member, count)
     if member.external and member.feeder.enabled and not member.workgraph.scouting:
-        yield hold(
-            kind="feeder",
-            message=f"its feeder, {member.feeder.name}, may yet bring more inputs",
-            commands=[_command("drain", member.workgraph.short_id)],
-        )
+        yield _feeder(member)
+
+
+def _feeder(member: Member) -> Hold:
+    state, command = "may yet bring more inputs", _command("drain", member.workgraph.short_id)
+    if member.workgraph.closing:
+        state = "waits for the files that were still settling when it was drained"
+        command = _command("feeder", "disable", member.reference)
+    message = f"its feeder, {member.feeder.name}, {state}"
+    return Hold(kind="feeder", member=member.name, message=message, commands=[command])
 
 
 def _packer(member: Member, count: int) -> Hold:

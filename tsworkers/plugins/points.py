@@ -33,7 +33,10 @@ class Point:
 
 
 FEEDER = Point(
-    "a feeder", "feeder", ("feeder_state", "scouting", "input_overview", "replay_to"), _MEMBERS
+    "a feeder",
+    "feeder",
+    ("feeder_state", "scouting", "input_overview", "replay_to", "draining"),
+    _MEMBERS,
 )
 PACKER = Point(
     "a packer",

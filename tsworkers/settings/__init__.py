@@ -4,9 +4,9 @@ import os
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import (
     BaseSettings,
     PydanticBaseSettingsSource,
@@ -24,6 +24,15 @@ from tsworkers.settings.server import Service
 
 # Local mode's name for this machine's whole file system, from which files are only ever read.
 HOST = "host"
+
+
+def _absolute(path: Path) -> Path:
+    if not path.is_absolute():
+        raise ValueError("must be an absolute path")
+    return path
+
+
+AbsolutePath = Annotated[Path, AfterValidator(_absolute)]
 
 
 class Sweep(Strict):
@@ -89,6 +98,12 @@ class Settings(BaseSettings):
     backend: str = "workers"
     workers: Workers = Field(default_factory=Workers)
 
+    writable: list[AbsolutePath] = Field(
+        [], description="Folders that payloads may write to, besides their own and /tmp."
+    )
+    linger_seconds: PositiveFloat = Field(
+        30, description="How long a job's processes may write on after its command has ended."
+    )
     slurm: Slurm = Slurm()
     htcondor: HTCondor = HTCondor()
     service: Service = Service()
@@ -138,7 +153,15 @@ def load_settings() -> Settings:
         settings = Settings(**(values or {}))
     except ValidationError as error:
         raise BadRequest(f"Correct the settings in {where}: {explain(error)}") from None
-    except (OSError, YAMLError, SettingsError, TypeError) as error:
+    except YAMLError as error:
+        # The parser's own words quote the line, which may hold a secret.
+        mark = getattr(error, "problem_mark", None)
+        place = f", at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        raise BadRequest(
+            f"{file} is not valid YAML{place}. Check the indentation, quote any value that holds "
+            "punctuation, give each key once, and save it as UTF-8."
+        ) from None
+    except (OSError, SettingsError, TypeError) as error:
         raise BadRequest(f"Cannot read the settings in {where}: {error}") from None
     return settings if "database_url" in settings.model_fields_set else _for_home(settings, home)
 

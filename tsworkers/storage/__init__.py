@@ -1,5 +1,6 @@
 """Storage elements: where the bytes of files are."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from tsworkers.model.errors import BadRequest, suggest
@@ -25,6 +26,9 @@ class Storage:
 
     def __contains__(self, name: str) -> bool:
         return name in self._elements
+
+    def __iter__(self) -> Iterator[Element]:
+        return iter(self._elements.values())
 
     def __getitem__(self, name: str) -> Element:
         if name == HOST and name not in self:

@@ -1,7 +1,5 @@
 """A storage element that is a directory on a local or shared disk."""
 
-import glob
-import hashlib
 import os
 import shutil
 import stat
@@ -9,16 +7,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tsworkers.model.errors import Unavailable
+from tsworkers import walking
+from tsworkers.checksums import Corrupt
+from tsworkers.model.errors import BadRequest, Unavailable
 from tsworkers.model.identity import file_key
 from tsworkers.model.jobs import WORKGRAPHS_DIRECTORY
 from tsworkers.model.limits import MIB
-from tsworkers.storage.element import Corrupt, Element, Entry
+from tsworkers.storage.element import Element, Entry
 
-
-def checksum(file: Path) -> str:
-    with file.open("rb", buffering=0) as stream:
-        return f"sha256:{hashlib.file_digest(stream, 'sha256').hexdigest()}"
+MARK = ".tsworkers"
 
 
 def sync(path: Path) -> None:
@@ -30,7 +27,7 @@ def sync(path: Path) -> None:
 
 
 class Disk(Element):
-    """The root is never created here: a missing one is how an unmounted disk looks."""
+    """A root that is missing or empty is taken for an unmounted disk, so ours always holds MARK."""
 
     def __init__(self, name: str, root: Path, *, confined: bool = False) -> None:
         """If `confined`, no link may lead out of the root: a payload could have planted it."""
@@ -46,7 +43,21 @@ class Disk(Element):
 
     def check_reachable(self) -> None:
         with self._reporting():
-            self._root.stat()
+            if (self._root / MARK).exists():
+                return
+            with os.scandir(self._root) as entries:
+                if any(entries):
+                    return
+        raise Unavailable(
+            f"Storage element '{self.name}' cannot be used: {self._root} is empty, as when a disk "
+            f"is not mounted. Mount it, or if it is meant to be empty, make {self._root / MARK}/."
+        )
+
+    def mark(self) -> None:
+        # On a disk that we may only read, its own files are the sign.
+        with suppress(OSError):
+            (self._root / MARK).mkdir()
+        self.check_reachable()
 
     def stat(self, path: str) -> Entry | None:
         with self._reporting():
@@ -65,17 +76,29 @@ class Disk(Element):
     def glob(self, directory: str, pattern: str) -> list[Entry]:
         base, prefix = str(self.local_path(directory)), directory.rstrip("/")
         self.check_reachable()
-        with self._reporting():
-            found = glob.iglob(pattern, root_dir=base, recursive=True)  # noqa: PTH207  # skips dot files
-            # A set, because `**` can reach one file by two routes.
-            matches = set(map(os.path.normpath, found))
+        with self._listing():
+            matches = set(walking.matches(base, pattern))
             if self._confined:
                 matches = {match for match in matches if self._holds(Path(base, match))}
             return list(
                 filter(None, (_entry(f"{prefix}/{m}", f"{base}/{m}") for m in sorted(matches)))
             )
 
-    def write(self, path: str, blocks: Iterable[bytes]) -> None:
+    def tree(self, directory: str) -> list[Entry] | None:
+        base, prefix = self.local_path(directory), directory.rstrip("/")
+        with self._listing():
+            if not base.is_dir():
+                self.check_reachable()
+                return None
+            parts = (
+                Entry(f"{prefix}/{name}", 0, 0, 0, link=link)
+                if name.endswith("/")
+                else _entry(f"{prefix}/{name}", f"{base}/{name}", link=link)
+                for name, link in sorted(walking.everything(base))
+            )
+            return list(filter(None, parts))
+
+    def write(self, path: str, blocks: Iterable[bytes], *, executable: bool = False) -> None:
         target = self._changeable(path)
         partial = _partial(target)
         with self._reporting():
@@ -85,14 +108,14 @@ class Disk(Element):
                 with partial.open("xb") as stream:
                     stream.writelines(blocks)
                 sync(partial)
-                partial.chmod(0o444)
+                partial.chmod(0o555 if executable else 0o444)
                 partial.replace(target)
             finally:
                 partial.unlink(missing_ok=True)
             for directory in (target.parent, *changed):
                 sync(directory)
 
-    def put(self, source: Path, path: str, *, may_link: bool) -> None:
+    def put(self, source: Path, path: str, *, may_link: bool) -> str:
         """Store a file, read-only, so that it survives a power cut once this returns."""
         target = self.local_path(path)
         with self._reporting():
@@ -103,6 +126,7 @@ class Disk(Element):
             target.chmod(target.stat().st_mode & 0o111 | 0o444)
             for written in (target, target.parent, *changed):
                 sync(written)
+            return str(target.stat().st_mtime_ns)
 
     def remove(self, path: str) -> None:
         self.check_reachable()
@@ -143,6 +167,8 @@ class Disk(Element):
         """Returns the directories that gained an entry."""
         if directory == self._root:
             return []
+        if directory.parent == self._root:
+            self.check_reachable()
         try:
             directory.mkdir()
         except FileExistsError:
@@ -162,6 +188,22 @@ class Disk(Element):
         return True
 
     @contextmanager
+    def _listing(self) -> Iterator[None]:
+        """Unlike an outage, these will not mend themselves."""
+        with self._reporting():
+            try:
+                yield
+            except PermissionError as error:
+                raise BadRequest(
+                    f"{error.filename} may not be read, so files could be missed. "
+                    "Allow it, or leave that folder out."
+                ) from None
+            except walking.BrokenLink as error:
+                raise BadRequest(
+                    f"{error}, so files could be missed. Restore its target, or remove it."
+                ) from None
+
+    @contextmanager
     def _reporting(self) -> Iterator[None]:
         try:
             yield
@@ -174,10 +216,12 @@ def _partial(target: Path) -> Path:
     return target.with_name(f".{file_key(target.name):x}.partial")
 
 
-def _entry(path: str, file: str) -> Entry | None:
+def _entry(path: str, file: str, *, link: bool = False) -> Entry | None:
     try:
         found = os.stat(file)  # noqa: PTH116  # thrice as fast as pathlib
     except (FileNotFoundError, NotADirectoryError):
         return None
-    regular = stat.S_ISREG(found.st_mode)
-    return Entry(path, found.st_size, found.st_mtime_ns, found.st_ctime_ns) if regular else None
+    if not stat.S_ISREG(found.st_mode):
+        return None
+    executable = bool(found.st_mode & stat.S_IXUSR)
+    return Entry(path, found.st_size, found.st_mtime_ns, found.st_ctime_ns, None, executable, link)

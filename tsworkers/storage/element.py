@@ -3,10 +3,11 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from tsworkers.model.errors import BadRequest, Refused
+from tsworkers.checksums import blocks_of, checksum_of
+from tsworkers.model.errors import BadRequest, Unavailable
 from tsworkers.model.limits import MIB
 
 BLOCK_BYTES = 8 * MIB
@@ -19,37 +20,22 @@ class Entry:
     modified_ns: int
     # Unlike the time of modification, a copy cannot set this back.
     changed_ns: int
+    # An object store's, or a digest of a folder's parts.
+    tag: str | None = None
+    executable: bool = False
+    link: bool = False
+    # Of a folder: all that is in it, at any depth. The path of a folder ends in `/`.
+    parts: tuple["Entry", ...] = field(default=(), compare=False, repr=False)
 
+    @property
+    def stamp(self) -> str:
+        return self.tag or str(self.modified_ns)
 
-class Corrupt(Refused):
-    """The bytes that were read are not those on record."""
-
-
-class Verified:
-    """Passes blocks on, and raises before the end is seen if they are not the expected ones."""
-
-    def __init__(
-        self, blocks: Iterable[bytes], size: int | None = None, checksum: str | None = None
-    ) -> None:
-        self._blocks = blocks
-        self._expected = (size, checksum)
-        self.checksum = ""
-
-    def __iter__(self) -> Iterator[bytes]:
-        digest, size = hashlib.sha256(), 0
-        for block in self._blocks:
-            digest.update(block)
-            size += len(block)
-            yield block
-        self.checksum = f"sha256:{digest.hexdigest()}"
-        if self._expected[0] not in (None, size) or self._expected[1] not in (None, self.checksum):
-            raise Corrupt("its size or checksum is not the one in the catalogue")
-
-
-def blocks_of(file: Path) -> Iterator[bytes]:
-    with file.open("rb", buffering=0) as stream:
-        while block := stream.read(MIB):
-            yield block
+    def has_stamp(self, stamp: str | None) -> bool:
+        if self.tag and stamp and stamp.isdigit():
+            # An object that is on record by its time, which S3 gives to the second.
+            return int(stamp) // 10**9 == self.modified_ns // 10**9
+        return stamp == self.stamp
 
 
 class Element(ABC):
@@ -72,29 +58,55 @@ class Element(ABC):
     def stat(self, path: str) -> Entry | None:
         """None if the element is there and the file is not."""
 
+    @abstractmethod
+    def tree(self, directory: str) -> list[Entry] | None:
+        """All in a folder, dot files and folders too, sorted by path. None if there is no folder."""
+
+    def examine(self, path: str) -> Entry | None:
+        """As `stat`, but a path that ends in `/` means a folder with all that is in it."""
+        if not path.endswith("/"):
+            return self.stat(path)
+        if (parts := self.tree(path)) is None:
+            return None
+        tag = _digest((part.path.removeprefix(path), part.size, part.stamp) for part in parts)
+        return Entry(path, sum(part.size for part in parts), 0, 0, tag, parts=tuple(parts))
+
     def size(self, path: str) -> int | None:
         entry = self.stat(path)
         return None if entry is None else entry.size
 
     @abstractmethod
     def glob(self, directory: str, pattern: str) -> list[Entry]:
-        """The files that match a pattern, which is relative to a directory, sorted by path."""
+        """The files that match a pattern, which is relative to a directory, sorted by path.
+
+        It gives all of them, or raises.
+        """
 
     @abstractmethod
     def read(self, path: str) -> Iterator[bytes]: ...
 
     def checksum(self, path: str) -> str:
-        verified = Verified(self.read(path))
-        for _ in verified:
-            pass
-        return verified.checksum
+        if path.endswith("/"):
+            return _digest(
+                (part.path.removeprefix(path), part.path.endswith("/") or self.checksum(part.path))
+                for part in self.tree(path) or ()
+            )
+        return checksum_of(self.read(path))
 
     @abstractmethod
-    def write(self, path: str, blocks: Iterable[bytes]) -> None:
+    def write(self, path: str, blocks: Iterable[bytes], *, executable: bool = False) -> None:
         """Store a file durably. It appears whole, or if `blocks` raises, not at all."""
 
-    def put(self, source: Path, path: str, *, may_link: bool) -> None:
+    def put(self, source: Path, path: str, *, may_link: bool) -> str:
+        """Store a file of this machine. Returns its stamp there."""
         self.write(path, blocks_of(source))
+        return self.written(path, source.stat().st_size).stamp
+
+    def written(self, path: str, size: int) -> Entry:
+        entry = self.stat(path)
+        if entry is None or entry.size != size:
+            raise Unavailable(f"Storage element '{self.name}' did not keep a file whole.")
+        return entry
 
     @abstractmethod
     def remove(self, path: str) -> None: ...
@@ -106,3 +118,7 @@ class Element(ABC):
         if ".." in path.split("/"):
             raise BadRequest(f"A path on storage element '{self.name}' may not hold '..': {path}")
         return path.strip("/")
+
+
+def _digest(parts: Iterable[object]) -> str:
+    return f"tree:{hashlib.sha256(ascii(list(parts)).encode()).hexdigest()}"

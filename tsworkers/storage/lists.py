@@ -8,15 +8,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tsworkers.model import limits
+from tsworkers.model.cells import cell_value, column_name, number_in
 from tsworkers.model.errors import BadRequest, suggest
 from tsworkers.model.identity import Json
 from tsworkers.storage.element import Element, Entry
 
 _DELIMITERS = ",;\t|"
-# A leading zero marks a label, such as a sample's, and longer numbers are not exact in JSON.
-_NUMBER = re.compile(r"-?(?=[\d.]{1,15}$)(0|[1-9]\d*)(\.\d+)?", re.ASCII)
 _IN_THOUSANDS = re.compile(r"\d{1,3}([,.'\s]\d{3})+")
 _ROWS_BEFORE_HEADER = 20
+# How .xlsx and .ods files start, and .xls files.
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PLAIN_NUMBER = re.compile(r"-?(?=[\d.]{1,15}$)(0|[1-9]\d*)(\.\d+)?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,11 @@ class Listed:
 
 
 def read_list(content: bytes, name: str, file_column: str | None) -> list[Listed]:
-    """Column names are taken in lower case, and plain numbers as numbers."""
+    """Column names are taken in lower case, and cells as `cell_value` says."""
+    if content.startswith(_WORKBOOKS):
+        raise BadRequest(
+            f'{name} is a spreadsheet\'s workbook, not text. Save the sheet as "CSV UTF-8".'
+        )
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -35,15 +41,11 @@ def read_list(content: bytes, name: str, file_column: str | None) -> list[Listed
     if "\0" in text:
         raise BadRequest(f'{name} is not UTF-8. Save it as "CSV UTF-8", or as UTF-8 text.')
     if file_column or name.lower().endswith((".csv", ".tsv")):
-        return _table(text, name, _column(file_column or "file"))
+        return _table(text, name, column_name(file_column or "file"))
     lines = (line.strip() for line in io.StringIO(text, newline=None))
     return [
         Listed(number, line, {}) for number, line in enumerate(lines, 1) if line and line[0] != "#"
     ]
-
-
-def _column(cell: str) -> str:
-    return "_".join(cell.lower().split())
 
 
 def _table(text: str, name: str, file_column: str) -> list[Listed]:
@@ -52,9 +54,9 @@ def _table(text: str, name: str, file_column: str) -> list[Listed]:
         raise BadRequest(
             f"{name}, line {header_line}: the column '{repeated.pop()}' comes twice. Rename one."
         )
-    listed, spellings = [], dict[tuple[str, float], str]()
+    listed = []
     for line, cells in _rows(text, name, delimiter):
-        if line <= header_line or not any(cells) or list(map(_column, cells)) == header:
+        if line <= header_line or not any(cells) or list(map(column_name, cells)) == header:
             continue
         row = dict(zip(header, cells, strict=False))
         if any(cells[len(header) :]) or row.get(""):
@@ -65,35 +67,31 @@ def _table(text: str, name: str, file_column: str) -> list[Listed]:
             raise BadRequest(
                 f"{name}, line {line}: the column '{file_column}' is empty. Fill it, or remove the row."
             )
-        try:
-            values = {key: _value(key, cell, spellings) for key, cell in row.items() if cell}
-        except ValueError as error:
-            raise BadRequest(f"{name}, line {line}: {error}") from None
+        if _IN_THOUSANDS.fullmatch(row.get("run", "")):
+            raise BadRequest(
+                f"{name}, line {line}: the run '{row['run']}' has a separator. "
+                "Write it with digits alone."
+            )
+        values = {key: cell_value(cell) for key, cell in row.items() if cell}
         listed.append(Listed(line, file, values))
     return listed
 
 
-def _value(column: str, cell: str, spellings: dict[tuple[str, float], str]) -> str | float:
-    """A cell means the same whatever rows are added later, since it is part of an input's identity."""
-    if column == "run" and _IN_THOUSANDS.fullmatch(cell):
-        raise ValueError(f"the run '{cell}' has a separator. Write it with digits alone.")
-    if not _NUMBER.fullmatch(cell):
-        return cell
-    if (number := float(cell)).is_integer():
-        return int(number)
-    if (other := spellings.setdefault((column, number), cell)) != cell:
-        raise ValueError(
-            f"'{other}' and '{cell}' in the column '{column}' are one number. "
-            "Write them alike, or if they are labels, put a letter before each."
-        )
-    return number
+def with_decimals_as_numbers(values: Json) -> Json:
+    """How a row stands in what was stored under schema 0001: `3.0` as 3, and `1.10` as 1.1."""
+    return {
+        key: number_in(value)
+        if isinstance(value, str) and _PLAIN_NUMBER.fullmatch(value)
+        else value
+        for key, value in values.items()
+    }
 
 
 def _header(text: str, name: str, file_column: str) -> tuple[str, int, list[str]]:
     """The first row that has the file column, under whichever delimiter splits it out."""
     start = "".join(io.StringIO(text, newline="").readlines(2**16)[:_ROWS_BEFORE_HEADER])
     candidates = [
-        (line, -len(cells), delimiter, list(map(_column, cells)))
+        (line, -len(cells), delimiter, list(map(column_name, cells)))
         for delimiter in _DELIMITERS
         for line, cells in _rows(start, name, delimiter)
     ]

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from fnmatch import fnmatchcase
 from typing import Any
 
 from tsworkers.model.errors import TsworkersError, Unavailable
@@ -44,19 +45,52 @@ class Remote(Element):
     def glob(self, directory: str, pattern: str) -> list[Entry]:
         from fsspec.utils import glob_translate  # noqa: PLC0415
 
+        matches, prefix = re.compile(glob_translate(pattern)).match, directory.rstrip("/")
+        found = self._list(directory, None if "**" in pattern else pattern.split("/"))
+        return [
+            _entry(f"{prefix}/{name}", found[name])
+            for name in sorted(found)
+            if not name.endswith("/") and matches(name)
+        ]
+
+    def tree(self, directory: str) -> list[Entry] | None:
+        found, prefix = self._list(directory, None), directory.rstrip("/")
+        return [
+            Entry(f"{prefix}/{name}", 0, 0, 0)
+            if name.endswith("/")
+            else _entry(f"{prefix}/{name}", found[name])
+            for name in sorted(found)
+            if name != "/"
+        ] or ([] if found else None)
+
+    def _list(self, directory: str, levels: list[str] | None) -> dict[str, Any]:
+        """What is under a folder, by relative name. `levels` has a pattern for each depth to read.
+
+        fsspec's own `find` passes over each folder that it fails to list, except in one flat listing.
+        """
         fs, base = self._locate(directory)
         self.check_reachable()
         found: dict[str, Any] = {}
-        with self._reporting(), _unless_missing():
-            depth = None if "**" in pattern else pattern.count("/") + 1
-            found = fs.find(base, maxdepth=depth, detail=True)
-        matches = re.compile(glob_translate(pattern)).match
-        names = {name[len(base) + 1 :]: info for name, info in found.items()}
-        return [
-            _entry(f"{directory.rstrip('/')}/{name}", names[name])
-            for name in sorted(names)
-            if matches(name)
-        ]
+        pending = [""]
+        with self._reporting():
+            if levels is None and self._scheme in _OBJECT_STORES:
+                flat = fs.find(base, detail=True)
+                return {name[len(base) + 1 :] or "/": flat[name] for name in flat if name != base}
+            while pending:
+                folder = pending.pop()
+                full, depth = f"{base}/{folder}".rstrip("/"), folder.count("/")
+                with _unless_missing():
+                    for info in fs.ls(full, detail=True):
+                        name = info["name"][len(full) + 1 :]
+                        if not name and info["name"] == full and info["type"] == "directory":
+                            # How XRootD's client answers when the server cannot open the folder.
+                            raise OSError(f"the folder {full} cannot be listed")
+                        if name and info["type"] == "file":
+                            found[folder + name] = info
+                        elif name and info["type"] == "directory" and _enters(levels, depth, name):
+                            pending.append(f"{folder}{name}/")
+                    found[folder or "/"] = None
+        return found
 
     def read(self, path: str) -> Iterator[bytes]:
         fs, full = self._locate(path)
@@ -67,7 +101,7 @@ class Remote(Element):
             while block := stream.read(BLOCK_BYTES):
                 yield block
 
-    def write(self, path: str, blocks: Iterable[bytes]) -> None:
+    def write(self, path: str, blocks: Iterable[bytes], *, executable: bool = False) -> None:
         fs, full = self._locate(path)
         self.check_reachable()
         store = self._upload if self._scheme in _OBJECT_STORES else self._write_and_rename
@@ -158,8 +192,12 @@ def _unless_missing() -> Iterator[None]:
             raise
 
 
+def _enters(levels: list[str] | None, depth: int, name: str) -> bool:
+    return levels is None or (depth < len(levels) - 1 and fnmatchcase(name, levels[depth]))
+
+
 def _entry(path: str, info: dict[str, Any]) -> Entry:
     modified = info.get("LastModified", info.get("mtime", 0))
     seconds = modified.timestamp() if isinstance(modified, datetime) else modified
     nanoseconds = int(seconds * 1000) * 10**6
-    return Entry(path, info["size"], nanoseconds, nanoseconds)
+    return Entry(path, info["size"], nanoseconds, nanoseconds, info.get("ETag") or None)

@@ -3,23 +3,22 @@
 import glob
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 
+from tsworkers import walking
+from tsworkers.job.checks import Checks, FilesChanged
 from tsworkers.job.shipment import Manifest, Shipment
-from tsworkers.model.jobs import Ending, Job, Outcome, Replicas
-from tsworkers.model.values import objects_in
-from tsworkers.storage import Storage
+from tsworkers.model.errors import BadRequest
+from tsworkers.model.jobs import Ending, Job, Outcome
+from tsworkers.model.versions import Version
+from tsworkers.storage import Storage, versions
 
 INCOMPLETE = Outcome(ending=Ending.LOST, reason="its files did not all come back from the node")
 
 
-def files_of(job: Job) -> Iterator[Replicas]:
-    """Where each file or directory that a job reads is to be found."""
-    yield from (input_.replicas for input_ in chain(job.inputs, *job.partners.values()))
-    for value in objects_in(job.constants):
-        if value.get("class") in ("File", "Directory", "URL"):
-            yield value.get("replicas", [])
+def files_of(job: Job) -> Iterator[Version]:
+    for version in job.files.values():
+        yield from (version, *version.secondary.values())
 
 
 class Sender:
@@ -31,22 +30,22 @@ class Sender:
         self._secondary = any(b"secondaryFiles" in file for file in manifest.process.files.values())
 
     def lay_out(self, job: Job, shipment: Shipment) -> None:
+        """A file that has changed is left out, and so fails its job."""
         shipment.inbound.mkdir()
-        for replicas in files_of(job):
-            for name, path in replicas:
-                if name in self._carried and self._link(name, path, shipment.inbound / name):
-                    break
+        for version in files_of(job):
+            if any(replica.storage in self._carried for replica in version.replicas):
+                with suppress(versions.Changed, BadRequest):
+                    self._link(versions.find(self._storage, version, job.staged_on), shipment)
 
-    def _link(self, name: str, path: str, root: Path) -> bool:
-        element = self._storage[name]
-        original = element.local_path(path)
-        if original is None or not original.exists():
-            element.check_reachable()
-            return False
-        beside = (root / path.lstrip("/")).parent
+    def _link(self, found: versions.Found, shipment: Shipment) -> None:
+        name, path = found.location[:2]
+        if name not in self._carried or not (original := found.element.local_path(path)):
+            return
+        beside = (shipment.inbound / name / path.strip("/")).parent
         for member in self._family(original):
             # HTCondor follows a link to a file, but not one to a directory.
-            for source in (member, *member.rglob("*")):
+            inside = [name for name, _ in walking.everything(member)] if member.is_dir() else []
+            for source in (member, *(member / name for name in inside)):
                 target = beside / source.relative_to(original.parent)
                 if source.is_dir():
                     target.mkdir(parents=True, exist_ok=True)
@@ -54,10 +53,9 @@ class Sender:
                     target.parent.mkdir(parents=True, exist_ok=True)
                     with suppress(FileExistsError):
                         target.symlink_to(source)
-        return True
 
     def _family(self, original: Path) -> set[Path]:
-        """Secondary files lie beside their primary, and replace or add to its extension."""
+        """A secondary file that an expression names is taken to share its primary's stem."""
         if not self._secondary:
             return {original}
         stem = original.name.partition(".")[0] or original.name
@@ -65,19 +63,52 @@ class Sender:
 
 
 def receive(storage: Storage, shipment: Shipment, outcome: Outcome) -> Outcome:
-    """Store the files that an outcome lists, if they were carried. Safe to repeat."""
-    job = Job.model_validate_json(shipment.job.read_bytes())
-    if job.storage not in shipment.manifest().carried:
+    """Check the files that were carried there, and store those carried back. Safe to repeat."""
+    job, carried = Job.model_validate_json(shipment.job.read_bytes()), shipment.manifest().carried
+    outcome = outcome.model_copy(deep=True)
+    _check_originals(storage, job, shipment, outcome)
+    if job.storage not in carried:
         return outcome
-    sizes = {f.path: f.size for output in outcome.outputs for f in (output, *output.secondary)}
+    stored = {f.path: f for output in outcome.outputs for f in (output, *output.secondary)}
+    stored |= {file.path: file for file in outcome.kept_outputs}
     arrived = {
         str(file.relative_to(shipment.outbound)): file
         for file in shipment.outbound.rglob("*")
         if file.is_file() and not file.is_symlink()
     }
-    if any(p not in arrived or arrived[p].stat().st_size != size for p, size in sizes.items()):
+    if any(p not in arrived or arrived[p].stat().st_size != f.size for p, f in stored.items()):
         return INCOMPLETE
-    kept = [path for path in outcome.kept if path in arrived]
-    for path in (*sizes, *kept):
-        storage[job.storage].put(arrived[path], f"{job.directory}/{path}", may_link=True)
-    return outcome.model_copy(update={"kept": kept})
+    outcome.kept = [path for path in outcome.kept if path in arrived or path.endswith("/")]
+    for path in arrived.keys() & {*stored, *outcome.kept}:
+        stamp = storage[job.storage].put(arrived[path], f"{job.directory}/{path}", may_link=True)
+        if path in stored:
+            stored[path].stamp = stamp
+    return outcome
+
+
+def _check_originals(storage: Storage, job: Job, shipment: Shipment, outcome: Outcome) -> None:
+    """The node saw only copies of these, so what it says of them gives way to what is seen here."""
+
+    def as_sent(version: Version) -> Version:
+        secondary = {name: as_sent(part) for name, part in version.secondary.items()}
+        replicas = shipment.sent(version) or version.replicas
+        return version.model_copy(update={"replicas": replicas, "secondary": secondary})
+
+    files = {
+        lfn: as_sent(version)
+        for lfn, version in job.files.items()
+        if lfn in outcome.changed or any(map(shipment.sent, (version, *version.secondary.values())))
+    }
+    names = {part.lfn for v in files.values() for part in (v, *v.secondary.values())}
+    outcome.restamps = [restamp for restamp in outcome.restamps if restamp.lfn not in names]
+    outcome.secondary = {lfn: new for lfn, new in outcome.secondary.items() if lfn not in files}
+    checks = Checks(storage, files)
+    try:
+        checks.before()
+    except FilesChanged as error:
+        if outcome.ending is not Ending.CANCELLED:
+            error.blame(outcome)
+    except BadRequest as error:
+        outcome.fail(str(error))
+    else:
+        checks.report(outcome)

@@ -19,7 +19,7 @@ from tsworkers.model import limits
 from tsworkers.model.definition import Process
 from tsworkers.model.errors import Unavailable
 from tsworkers.model.identity import storable
-from tsworkers.model.jobs import Job, Outcome
+from tsworkers.model.jobs import Ending, Job, Outcome
 from tsworkers.settings import HOST, Settings, StorageElement
 from tsworkers.settings.batch import Batch
 from tsworkers.storage import Storage
@@ -86,7 +86,7 @@ class Spool:
 
     def collect(self, job: Record, outcome: Outcome) -> Outcome:
         """Put away the files that came back with an outcome."""
-        if self._scheduler.mounted is None or not (outcome.outputs or outcome.kept):
+        if self._scheduler.mounted is None or (outcome.ending is Ending.LOST and not outcome.kept):
             return outcome
         with self._reporting():
             return carriage.receive(Storage(self._settings), self._shipment(job), outcome)
@@ -104,10 +104,14 @@ class Spool:
         if self._settings.local:
             elements[HOST] = StorageElement(url="/")
         needed = {job.storage for job in jobs}.union(
-            name for job in jobs for replicas in carriage.files_of(job) for name, _ in replicas
+            replica.storage
+            for job in jobs
+            for file in carriage.files_of(job)
+            for replica in file.replicas
         )
         mounted = self._scheduler.mounted
-        manifest = Manifest(process=process, reached={}, carried=[])
+        payload = self._settings.model_dump(mode="json", include={"writable", "linger_seconds"})
+        manifest = Manifest(process=process, reached={}, carried=[], payload_settings=payload)
         for name in needed & elements.keys():
             url = elements[name].url
             if mounted is not None and name not in mounted and url.startswith("/"):

@@ -83,7 +83,7 @@ Table(
     Column("delayed_until", Time),
     # The key whose release ends the delay early.
     Column("awaits", BigInteger),
-    # Set only where some other member or workgraph will look this file up.
+    # Set only where some other member will look this file up.
     Column("file_key", BigInteger),
     required("lfn_size", BigInteger),
     required("events", BigInteger),
@@ -105,6 +105,7 @@ Table(
     Index("inputs_by_status", "transformation_id", "status", "id"),
     Index("inputs_by_file", "file_key", postgresql_where=sa.text("file_key IS NOT NULL")),
     Index("inputs_by_parent", "parent_id", postgresql_where=sa.text("parent_id IS NOT NULL")),
+    Index("inputs_added_by_hand", "transformation_id", postgresql_where=sa.text("mask = '{}'")),
     Index("inputs_waiting", "awaits", postgresql_where=sa.text("awaits IS NOT NULL")),
     Index(
         "inputs_delayed",
@@ -151,6 +152,11 @@ Table(
     Column("usage", JSON),
     Column("kept", ARRAY(Text)),
     Column("log_tail", Text),
+    # Of the files that it kept, a user job's outputs, with their versions.
+    Column("kept_outputs", JSON),
+    # Set if its packer named its group.
+    Column("group_key", BigInteger),
+    Index("parcels_by_group", "group_key", postgresql_where=sa.text("group_key IS NOT NULL")),
     Index("parcels_by_status", "transformation_id", "status", "id"),
     sa.CheckConstraint(
         "status NOT IN ('Reserved', 'Assigned', 'Completing') OR token IS NOT NULL",

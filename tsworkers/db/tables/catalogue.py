@@ -23,8 +23,9 @@ Table(
     required("size", BigInteger),
     Column("checksum", Text),
     required("metadata", JSONB, "'{}'"),
-    # Of a file registered in place, to notice that it has changed.
-    Column("modified_ns", BigInteger),
+    # Of a file registered in place: its original's. With the size, it tells versions apart.
+    Column("stamp", Text),
+    Column("executable", Boolean),
     # An output's place in its stream, which its secondary files share.
     Column("stream_id", Integer),
     Column("number", BigInteger),
@@ -59,6 +60,40 @@ Table(
     Column("path", Text),
     # False while its bytes are being written or deleted.
     required("available", Boolean, "true"),
+    # Its modification time or its object's tag, when it last held the file's bytes.
+    Column("stamp", Text),
+    # Whether a data transformation made it.
+    required("copied", Boolean, "false"),
+)
+
+# The version of each outside file that a workgraph works with. The catalogue may move on to another.
+Table(
+    "pins",
+    metadata,
+    # A Directory constant's ends in `/`, and is not in the catalogue.
+    Column("lfn", Text(collation="C"), primary_key=True),
+    Column("workgraph_key", Integer, primary_key=True, index=True),
+    # 0, or the transformation for which an operator accepted another version.
+    Column("transformation_id", Integer, primary_key=True),
+    required("size", BigInteger),
+    Column("stamp", Text),
+    Column("checksum", Text),
+    Column("secondary", JSONB),
+    # A Directory's storage element and path.
+    Column("location", JSON),
+    # The transformation that was to be fed this file when it was submitted, until it is.
+    Column("awaited_by", Integer),
+    Index("pins_of_folders", "lfn", postgresql_where=sa.text("location IS NOT NULL")),
+    Index("pins_awaited", "awaited_by", postgresql_where=sa.text("awaited_by IS NOT NULL")),
+    postgresql_with=LARGE,
+)
+
+# Those that have been marked. One of them that is found empty is not mounted.
+Table(
+    "storage_elements",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("url", Text, primary_key=True),
 )
 
 Table(

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, Table, Text
-from sqlalchemy.dialects.postgresql import ARRAY, JSON, UUID
+from sqlalchemy.dialects.postgresql import ARRAY, JSON, JSONB, UUID
 
 from tsworkers.db.tables.columns import (
     CHURNING,
@@ -74,6 +74,8 @@ Table(
     required("wait_state", JSON, "'{}'"),
     required("hook_state", JSON, "'{}'"),
     required("plugins", JSON),
+    # By role: what keeps it from going on until a person mends it.
+    required("holds", JSONB, "'{}'"),
     sa.UniqueConstraint("workgraph_key", "name"),
     sa.CheckConstraint("(status = 'Paused') = (paused_by IS NOT NULL)", name="a_pause_has_a_maker"),
 )

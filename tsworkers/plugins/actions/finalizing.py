@@ -27,7 +27,7 @@ def no_input_processed_twice(*, inspection: Inspection) -> Verdict:
 
 
 def check_output_files(*, action_state: Json, inspection: Inspection) -> Verdict:
-    """Every registered output is on its storage, with its size."""
+    """Every registered output is on its storage, unchanged."""
     return verdict(inspection.missing_outputs(action_state), ActionResult.PASSED, "damaged outputs")
 
 

@@ -16,6 +16,7 @@ class EdgeArgs(Strict):
     workgraph: str | None = Field(None, description="Another workgraph, running or finished.")
     output: str | None = Field(None, description="One of its outputs, or its `step/output`.")
     sources: list[str] = Field([], description="The streams to read. Filled in at submission.")
+    allow_empty: bool = Field(False, description="Whether another workgraph's output may be.")
     scouting_files: NonNegativeInt = Field(10, description="Of another workgraph's output.")
 
     @model_validator(mode="after")

@@ -6,19 +6,22 @@ import posixpath
 import re
 import time
 from collections.abc import Iterator
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, ValidationInfo, model_validator
 
 from tsworkers.model.errors import BadRequest
 from tsworkers.model.hints import Strict
-from tsworkers.model.identity import Json, storable
+from tsworkers.model.identity import Json, file_key, storable
 from tsworkers.model.paging import PAGE
 from tsworkers.model.proposals import FeederProposal, Input, NoMoreInputs, Replica, SetFeederState
 from tsworkers.settings import HOST
 from tsworkers.storage import Storage, lfn_in_place
 from tsworkers.storage.element import Entry
-from tsworkers.storage.lists import read_list_at
+from tsworkers.storage.lists import read_list_at, with_decimals_as_numbers
+
+# A drain waits for this many files that are being written at once. The state has room for their keys.
+MOST_STILL_WRITTEN = 10_000
 
 
 class Found(NamedTuple):
@@ -41,6 +44,11 @@ class FilesArgs(Strict):
         60, description="A watched file must stay unchanged this long."
     )
     scouting_files: NonNegativeInt = 10
+    allow_empty: bool = False
+    decimals_as_numbers: bool = Field(
+        False, description="Read a list's `3.0` as 3, and `1.10` as 1.1."
+    )
+    _found: list[Found] | None = None
 
     @model_validator(mode="after")
     def _beside_the_document(self, info: ValidationInfo) -> Self:
@@ -53,6 +61,12 @@ class FilesArgs(Strict):
         return self
 
     def find(self, storage: Storage) -> list[Found]:
+        """Listed only once, however often it is asked."""
+        if self._found is None:
+            self._found = self._search(storage)
+        return self._found
+
+    def _search(self, storage: Storage) -> list[Found]:
         if self.glob is None:
             return self._listed(storage, _path(self.directory, self.listing or ""))
         # The part before the first wildcard is a plain path, and may climb with `..`.
@@ -66,16 +80,17 @@ class FilesArgs(Strict):
 
     def _listed(self, storage: Storage, path: str) -> list[Found]:
         found = {}
-        for entry, values in read_list_at(
+        for entry, cells in read_list_at(
             storage[self.storage], path, self.file_column, skip_missing=self.watch
         ):
+            values = with_decimals_as_numbers(cells) if self.decimals_as_numbers else cells
             order = f"{entry.path} {json.dumps(values, sort_keys=True)}"
             found[order] = Found(entry, values, order)
         return [found[order] for order in sorted(found)]
 
     def survey(self, storage: Storage) -> str:
         found = self.find(storage)
-        if not (found or self.watch):
+        if not (found or self.watch or self.allow_empty):
             nothing = (
                 f"the glob '{self.glob}' matches no file in {self.directory}"
                 if self.glob
@@ -92,6 +107,14 @@ class FilesArgs(Strict):
         # A watched folder is meant to change between one `run` and the next.
         return "watched" if self.watch else digest.hexdigest()
 
+    def expected(self, storage: Storage) -> Iterator[Input]:
+        return map(self.as_input, [] if self.watch else self.find(storage))
+
+    def as_input(self, file: Found) -> Input:
+        entry = file.entry
+        replica = Replica(self.storage, entry.path, entry.modified_ns, entry.tag)
+        return Input(lfn_in_place(self.storage, entry.path), file.descriptor, entry.size, replica)
+
 
 def files(
     *,
@@ -99,12 +122,21 @@ def files(
     feeder_state: Json,
     scouting: bool,
     replay_to: Json | None,
+    draining: bool,
     storage: Storage,
 ) -> Iterator[FeederProposal]:
     """The files that match a glob or stand in a list, in the order of their paths."""
     watch = feeder_args.watch
-    settled = time.time_ns() - int(feeder_args.settle_seconds * 1e9)
-    found = feeder_args.find(storage)
+    now = time.time_ns()
+    settled, found = now - int(feeder_args.settle_seconds * 1e9), feeder_args.find(storage)
+    drain, unsettled = dict[str, Any](), False
+    if watch and draining:
+        drain = {"drain": feeder_state.get("drain") or _note_drain(found, now)}
+        found = _there_at(drain["drain"], found)
+        # An earlier slice of this pass may have left out a file, which then takes another pass.
+        resumed = "last" in feeder_state and feeder_state.get("unsettled", True)
+        unsettled = resumed or any(file.entry.changed_ns > settled for file in found)
+        drain["unsettled"] = unsettled
     if watch:
         until = settled if replay_to is None else replay_to.get("settled", 0)
         found = [file for file in found if file.entry.changed_ns <= until]
@@ -112,19 +144,34 @@ def files(
         found = [file for file in found if file.order <= replay_to.get("last", "")]
     sampled = scouting and (len(found) >= feeder_args.scouting_files or not watch)
     if scouting:
-        del found[feeder_args.scouting_files :]
+        found = found[: feeder_args.scouting_files]
     found = [file for file in found if file.order > feeder_state.get("last", "")]
-    for count, (entry, descriptor, order) in enumerate(found, 1):
-        replica = Replica(feeder_args.storage, entry.path, entry.modified_ns)
-        yield Input(lfn_in_place(feeder_args.storage, entry.path), descriptor, entry.size, replica)
+    for count, file in enumerate(found, 1):
+        yield feeder_args.as_input(file)
         if count % PAGE == 0 or (count == len(found) and not watch):
-            yield SetFeederState(feeder_state | {"last": order})
+            yield SetFeederState(feeder_state | drain | {"last": file.order})
+    # A new file may sort anywhere, so each pass starts over. Only a whole one vouches for a time.
+    whole = not (scouting or "last" in feeder_state)
     if watch and replay_to is None:
-        # A new file may sort anywhere, so each pass starts over. Only a whole one vouches for a time.
-        whole = not (scouting or "last" in feeder_state)
-        yield SetFeederState({"settled": settled if whole else feeder_state.get("settled", 0)})
-    if sampled or replay_to is not None or not watch:
+        vouched = min(settled, drain["drain"]["at"]) if drain else settled
+        yield SetFeederState(
+            drain | {"settled": vouched if whole else feeder_state.get("settled", 0)}
+        )
+    if sampled or (drain and not unsettled) or replay_to is not None or not watch:
         yield NoMoreInputs()
+
+
+def _note_drain(found: list[Found], now: int) -> Json:
+    """A file that is still being written will look newer than the drain, so its name is kept."""
+    newest = sorted(found, key=lambda file: -file.entry.changed_ns)[:MOST_STILL_WRITTEN]
+    return {"at": now, "newest": [file_key(file.entry.path) for file in newest]}
+
+
+def _there_at(drain: Json, found: list[Found]) -> list[Found]:
+    newest = set(drain["newest"])
+    return [
+        f for f in found if f.entry.changed_ns <= drain["at"] or file_key(f.entry.path) in newest
+    ]
 
 
 def _path(directory: str, name: str) -> str:

@@ -2,10 +2,13 @@
 
 import hashlib
 from collections.abc import Iterator
+from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
 
+from tsworkers.model.cells import column_name, number_in
 from tsworkers.model.entities import Workgraph
+from tsworkers.model.errors import BadRequest, suggest
 from tsworkers.model.identity import Json, file_key
 from tsworkers.model.paging import PAGE
 from tsworkers.model.proposals import FeederProposal, Input, NoMoreInputs, SetFeederState
@@ -24,6 +27,7 @@ class QueryArgs(BaseModel):
     start_run: int | None = None
     end_run: int | None = None
     watch: bool = False
+    allow_empty: bool = False
     scouting_files: NonNegativeInt | None = None
     scouting_fraction: float = Field(0, ge=0, le=1)
     scouting_runs: list[int] = []
@@ -35,10 +39,41 @@ class QueryArgs(BaseModel):
             ranges["run"] = (self.start_run, self.end_run)
         return Conditions.equal_to(self.model_extra or {}, ranges)
 
+    @model_validator(mode="after")
+    def _can_match(self) -> Self:
+        conditions = self.conditions
+        for key, allowed in conditions.any_of.items():
+            if not allowed or None in allowed or "" in allowed:
+                raise ValueError(
+                    f"no file can match an empty '{key}'. Give it a value, or remove it"
+                )
+        for key, (low, high) in conditions.ranges.items():
+            if low is None or high is None:
+                continue
+            if isinstance(low, str) != isinstance(high, str) or low > high:  # type: ignore[operator]
+                raise ValueError(f"no '{key}' lies from {low!r} to {high!r}. Correct the range")
+        return self
+
+    def check_change(self, before: "QueryArgs", catalogue: Catalogue) -> None:
+        """Each new condition must match some file, unless the files may be yet to come."""
+        new, old = self.conditions, before.conditions
+        for key in [] if self.watch else new.keys:
+            alone = new.only(key)
+            found = catalogue.search(alone, None, inherited=True)
+            if alone == old.only(key) or any(isinstance(file, CatalogueFile) for file in found):
+                continue
+            if {key, column_name(key)} & (known := catalogue.metadata_keys()):
+                wanted = new.any_of.get(key) or new.ranges[key]
+                raise BadRequest(
+                    f"No catalogued file has a '{key}' of {wanted}. Nothing was changed."
+                )
+            hint = suggest(key, known | type(self).model_fields.keys())
+            raise BadRequest(f"No catalogued file has the key '{key}'. {hint}")
+
     def question(self, *, scouting: bool) -> str:
         """A bookmark has passed over what did not match, so it holds only for the same question."""
         asked = (
-            self.model_dump_json(exclude={"watch"})
+            self.model_dump_json(exclude={"watch", "allow_empty"})
             if scouting
             else self.conditions.model_dump_json()
         )
@@ -48,7 +83,9 @@ class QueryArgs(BaseModel):
         otherwise = 0 if self.scouting_fraction or self.scouting_runs else SCOUTING_FILES
         first = otherwise if self.scouting_files is None else self.scouting_files
         by_lot = file_key(file.lfn) < self.scouting_fraction * 2**63
-        return position < first or by_lot or file.metadata.get("run") in self.scouting_runs
+        return (
+            position < first or by_lot or number_in(file.metadata.get("run")) in self.scouting_runs
+        )
 
 
 def query(
@@ -57,6 +94,7 @@ def query(
     feeder_state: Json,
     scouting: bool,
     replay_to: Json | None,
+    draining: bool,
     workgraph: Workgraph,
     catalogue: Catalogue,
 ) -> Iterator[FeederProposal]:
@@ -82,7 +120,7 @@ def query(
                 yield Input(found.lfn, found.descriptor, found.size)
             seen += 1
     yield SetFeederState(state)
-    if replay_to is not None or not feeder_args.watch or (scouting and seen):
+    if draining or replay_to is not None or not feeder_args.watch or (scouting and seen):
         yield NoMoreInputs()
 
 

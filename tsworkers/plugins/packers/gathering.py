@@ -8,6 +8,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from tsworkers.model import limits
+from tsworkers.model.cells import count_in, value_of
 from tsworkers.model.entities import Member
 from tsworkers.model.hints import Strict
 from tsworkers.model.identity import Json
@@ -26,6 +27,10 @@ class ByKeyArgs(AllArgs):
         None, description="The descriptor key that holds a group's expected count."
     )
 
+    @property
+    def required_keys(self) -> list[str]:
+        return self.keys
+
 
 def by_key(
     *,
@@ -40,24 +45,44 @@ def by_key(
     ended = not (feeder_active or member.workgraph.scouting)
     if not (ended or packer_args.size_key):
         return
+    # The whole pool first: a group that seems complete may have more members further on.
     gathered: dict[str, list[int]] = defaultdict(list)
-    expected: dict[str, object] = {}
+    sizes: dict[str, set[int | None]] = defaultdict(set)
     for input_ in inputs:
+        stated = value_of(input_.descriptor, packer_args.size_key or "")
         if (key := _key(packer_args.keys, input_.descriptor)) is None:
             yield Reject(input_.id, f"its descriptor lacks one of {packer_args.keys}")
-            continue
-        gathered[key].append(input_.id)
-        expected[key] = input_.descriptor.get(packer_args.size_key or "")
-        if len(gathered[key]) == expected[key]:
-            yield Parcel(gathered.pop(key))
-    if not (ended and gathered):
-        return
+        elif stated is not None and not count_in(stated):
+            yield Reject(input_.id, f"its '{packer_args.size_key}' is not a count")
+        else:
+            gathered[key].append(input_.id)
+            sizes[key].add(count_in(stated))
+    packed = view.packed_groups(member, gathered) if packer_args.size_key else set()
     # At the end, a flush is an operator's word that a group will do as it is.
-    missing = () if flush else view.set_aside(member)
+    missing = view.set_aside(member) if ended and gathered and not flush else ()
     short = {_key(packer_args.keys, descriptor) for descriptor in missing}
     for key, ids in gathered.items():
-        if flush or (expected[key] is None and short.isdisjoint((key, None))):
-            yield from _whole(ids)
+        size = min(filter(None, sizes[key]), default=None)
+        if fault := _miscounted(packer_args, len(ids), sizes[key], packed=key in packed):
+            yield from (Reject(id_, fault) for id_ in ids)
+        elif len(ids) == size or (
+            ended and (flush or (not size and short.isdisjoint((key, None))))
+        ):
+            yield from _whole(ids, key if size else None)
+
+
+def _miscounted(args: ByKeyArgs, count: int, sizes: set[int | None], *, packed: bool) -> str | None:
+    stated = set(filter(None, sizes))
+    if len(stated) > 1:
+        return f"the members of its group differ in '{args.size_key}'. Correct that, and run anew"
+    if packed:
+        return f"its group has more members than its '{args.size_key}', and was packed without it"
+    if stated and count > stated.pop():
+        return (
+            f"its group has more members than its '{args.size_key}'. "
+            "Write off those that do not belong, and reset the rest"
+        )
+    return None
 
 
 def all_inputs(
@@ -75,15 +100,14 @@ def all_inputs(
         yield from _whole([input_.id for input_ in inputs])
 
 
-def _whole(ids: list[int]) -> Iterator[PackerProposal]:
+def _whole(ids: list[int], group: str | None = None) -> Iterator[PackerProposal]:
     if len(ids) > limits.PARCEL_INPUTS:
         reason = f"its group has more than {limits.PARCEL_INPUTS} inputs. Merge in a step before this one"
         yield from (Reject(id_, reason) for id_ in ids)
     elif ids:
-        yield Parcel(ids)
+        yield Parcel(ids, group=group)
 
 
 def _key(keys: list[str], descriptor: Json) -> str | None:
-    if any(key not in descriptor for key in keys):
-        return None
-    return json.dumps([descriptor[key] for key in keys], sort_keys=True)
+    values = [value_of(descriptor, key) for key in keys]
+    return None if None in values else json.dumps(values, sort_keys=True)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from pydantic import Field
 
+from tsworkers.model.cells import value_of
 from tsworkers.model.hints import Strict
 from tsworkers.model.paging import pages
 from tsworkers.model.proposals import Delay, Input, PackerProposal, Parcel, PooledInput, Reject
@@ -32,6 +33,10 @@ class ByPartnerArgs(JoinArgs):
         [], description="Descriptor keys. Default: coming from the same input files."
     )
 
+    @property
+    def required_keys(self) -> list[str]:
+        return self.on
+
 
 def by_partner(
     *,
@@ -48,7 +53,7 @@ def by_partner(
         if packer_args.on:
             return [
                 json.dumps(
-                    [(f.descriptor or {}).get(key) for key in packer_args.on], sort_keys=True
+                    [value_of(f.descriptor or {}, key) for key in packer_args.on], sort_keys=True
                 )
                 for f in files
             ]
@@ -70,7 +75,7 @@ def by_partner(
         found = {name: partners.find(name, identities) for name in ended}
         for input_, identity in zip(page, identities, strict=True):
             candidates = {name: found[name].get(identity, []) for name in ended}
-            if not input_.descriptor.keys() >= set(packer_args.on):
+            if any(value_of(input_.descriptor, key) is None for key in packer_args.on):
                 yield Reject(input_.id, f"its descriptor lacks one of {packer_args.on}")
             elif coming := [name for name in ended if not (candidates[name] or ended[name])]:
                 yield Delay(

@@ -121,10 +121,11 @@ export function inputCommands(scene, member, selection) {
   if (!allowed(scene, "inputs")) return [];
   const path = [...stepPath(scene.report, member), "inputs"];
   async function writeOff() {
-    const { message } = await post([...path, "write-off"], selection, { dry_run: true });
-    const text = `${message} They will never be processed.`;
+    const { message, causes, confirmed } = await post([...path, "write-off"], selection, { dry_run: true });
+    const reasons = Object.entries(causes).map(([reason, count]) => ` ${count} × ${reason}.`);
+    const text = `${message} They will never be processed.${reasons.join("")}`;
     return ask({ title: "Write off these inputs?", text, verb: "Write off", destroys: true },
-      () => post([...path, "write-off"], selection));
+      () => post([...path, "write-off"], { ...selection, confirmed }));
   }
   return [
     selection.status === "Problematic" && button("Reset", () => post([...path, "reset"], selection)),

@@ -10,7 +10,7 @@ const SLOTS = 12;
 
 export function card(scene, member) {
   const flow = scene.picture.flows[member.name];
-  const troubled = member.inputs.Problematic || member.errors.length || member.status.endsWith("Blocked");
+  const troubled = member.held || member.inputs.Problematic || member.errors.length || member.status.endsWith("Blocked");
   const inputs = inputCounts(member);
   return h("a.card", { href: within({ step: member.name }), class: troubled ? `${member.kind} troubled` : member.kind },
     h("span.top",
@@ -37,6 +37,7 @@ export function doing({ actions }, member, flow) {
   const action = actions.find(({ member: owner, list, result }) =>
     owner === member.name && list === phase && !["Passed", "Done"].includes(result));
   if (action) return `${action.name} ${action.result === "Failed" ? "failed" : "…"}`;
+  if (member.held) return "held";
   if (member.errors.length) return `${member.errors[0].role} keeps failing`;
   if (flow.inputs_per_second) {
     const atLeast = member.feeder.enabled ? "≥ " : "";

@@ -24,7 +24,7 @@ const REMEDIES = {
 };
 const LOOKS_LIKE = {
   "sign-off": "ApprovingBlocked", blocked: "Failed", error: "Failed", "no-worker": "Problematic",
-  quarantine: "Problematic", paused: "Paused", scouting: "Scouting", "not-started": "New",
+  quarantine: "Problematic", held: "Problematic", paused: "Paused", scouting: "Scouting", "not-started": "New",
 };
 
 export function holds(scene) {
