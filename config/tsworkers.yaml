@@ -5,7 +5,7 @@
 database_url: ""
 
 # Each directory must exist, at the same path, on the API's host and on every worker's.
-# Every submitter can read all of it, and payloads can write to it.
+# Every submitter can read all of it.
 storage:
   data:
     url: /srv/tsworkers/data
@@ -24,6 +24,8 @@ workers:
   path: /usr/local/bin:/usr/bin:/bin
   # On the storage's file system, outputs move without a copy.
   scratch: /srv/tsworkers/scratch
+# Folders that payloads may write to, besides their own and /tmp.
+# writable: [/var/cache/conditions]
 
 # A Completed workgraph's bookkeeping is removed after this long. Its outputs stay.
 archive_after_days: 30

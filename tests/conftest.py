@@ -1,10 +1,13 @@
+import compileall
 import json
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
+import tsworkers
 from tests.support.homes import SITE, LocalHome
 from tests.support.servers import Postgres, short_directory
 from tests.support.world import Api, World
@@ -18,6 +21,11 @@ for _name in [
     name for name in os.environ if name.startswith("TSWORKERS_") and name != "TSWORKERS_PROGRAMS"
 ]:
     del os.environ[_name]
+
+
+def pytest_sessionstart():
+    # Where Python may not write bytecode, each of hundreds of processes would compile it all again.
+    compileall.compile_dir(Path(tsworkers.__file__).parent, quiet=2)
 
 
 @pytest.fixture(autouse=True)

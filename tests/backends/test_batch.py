@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support.documents import ECHO
+from tests.support.documents import ECHO, TEXTS, indexed, step, write_texts
 from tests.support.waiting import eventually
 from tsworkers.backends.htcondor import HTCondor
 from tsworkers.backends.slurm import Slurm
@@ -44,7 +44,7 @@ def recoveries(batch):
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_killed_dispatcher_leaves_one_job_for_each_parcel(batch):
-    world, ledger = batch.world, batch.world.directory / "ledger"
+    world, ledger = batch.world, batch.world.signals / "ledger"
     workgraph = batch.pack(2, f'echo "$1" >> {ledger}; {ECHO}')
 
     # Before the scheduler heard of them: they wait out the deadline, and are then reset.
@@ -162,3 +162,33 @@ def test_setup_runs_first_and_its_failure_is_explained(batch, monkeypatch):
     assert outcome.ending == "lost"
     assert f"check {batch.name}.setup" in outcome.reason
     assert outcome.log_tail == "no module, password: .\n"
+
+
+def test_a_file_that_changes_after_submission_does_not_count_on_any_node(batch):
+    world = batch.world
+    write_texts(world.directory, 3)
+    for file in list((world.directory / "data").iterdir()):
+        file.with_suffix(".txt.idx").write_text("index\n")
+    go = world.signals / "go"
+    script = f'until [ -e {go} ]; do sleep 0.1; done; echo $(cat "$1" "$1.idx") > out.txt; chmod +x out.txt'
+    w = world.start(TEXTS, step("a", script, tool=indexed(".idx")), backend=batch.name)
+    (world.directory / "data/0000.txt").write_text("line X\n")
+    world.settle("feed", "pack", "dispatch")
+    (world.directory / "data/0001.txt.idx").write_text("newer\n")
+    go.touch()
+
+    def judged():
+        world.pass_time()
+        world.settle()
+        return world.counts(w)["a"] == {"Processed": 1, "Problematic": 2}
+
+    eventually(judged)
+    assert [input_.reason for input_ in world.client.inputs(w, "a")] == [
+        "its file has changed since it was recorded",
+        "its file has a secondary file that has changed since it was recorded",
+        None,
+    ]
+    world.client.reset_inputs(w, "a")
+    batch.finish(w)
+    assert world.delivered(w, "a") == ["line 1 newer", "line 2 index", "line X index"]
+    assert all(file.executable for file in world.client.outputs(w, "a"))

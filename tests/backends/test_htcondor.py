@@ -46,7 +46,7 @@ def test_submissions_shrink_to_the_limits(htcondor):
 
 
 def test_an_evicted_job_is_lost_and_not_run_again(htcondor):
-    ledger = htcondor.world.directory / "ledger"
+    ledger = htcondor.world.signals / "ledger"
     [token] = htcondor.dispatch(1, f"echo started >> {ledger}; sleep 600")
     eventually(ledger.exists)
     htcondor.cluster.act("Vacate")

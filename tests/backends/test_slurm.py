@@ -45,7 +45,7 @@ def test_a_refusal_fails_the_parcel_with_slurms_words(slurm):
 
 
 def test_an_interrupted_job_never_runs_twice(slurm):
-    ledger = slurm.world.directory / "ledger"
+    ledger = slurm.world.signals / "ledger"
     ledger.touch()
     tokens = slurm.dispatch(2, f"echo started | tee -a {ledger}; sleep 600")
     eventually(lambda: len(ledger.read_text().split()) == 2)
@@ -61,7 +61,7 @@ def test_an_interrupted_job_never_runs_twice(slurm):
 
 
 def test_a_node_that_is_given_a_job_again_does_not_run_it(slurm):
-    ledger = slurm.world.directory / "ledger"
+    ledger = slurm.world.signals / "ledger"
     [token] = slurm.dispatch(1, f"touch {ledger}", partition="closed")
     [directory] = slurm.spool.iterdir()
     shipment = Shipment(directory, 0)

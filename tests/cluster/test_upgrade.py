@@ -27,8 +27,6 @@ from tests.support.servers import short_directory
 from tests.support.waiting import eventually
 from tsworkers.client.waiting import wait
 
-pytestmark = pytest.mark.xdist_group("upgrade")
-
 WITH_CONSTANTS = 'echo $(cat "$1" "$2" "$3/part") > out.txt'
 PAUSED = {"initial_state": "Paused"}
 SHEET = "file,sample,run\ndata/0000.txt,3.0,0099\ndata/0001.txt,1.10,100\n"

@@ -268,7 +268,7 @@ json.dump(report, open("report.json", "w"))
 
 @pytest.mark.parametrize(("command", "end"), [("halt", "Completed"), ("cancel", "Cancelled")])
 def test_a_running_job_is_really_killed_with_all_that_it_started(world, command, end):
-    pid_file = world.directory / "pid"
+    pid_file = world.signals / "pid"
     script = f"trap '' TERM; echo early > out.txt; sleep 600 & echo $! > {pid_file}; wait"
     w = world.start(integers(1), step("a", script), backend="workers")
     world.settle("feed", "pack", "dispatch")

@@ -26,7 +26,7 @@ class LocalHome:
         self.client = Client(f"unix:{self.home.api_socket}")
 
     def spawn(self, *words, cwd=None, **streams):
-        command = [sys.executable, "-m", "tsworkers", *map(str, words)]
+        command = [sys.executable, "-P", "-m", "tsworkers", *map(str, words)]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(command, env=self.env, cwd=cwd, text=True, **pipes | streams)
 

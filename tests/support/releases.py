@@ -1,5 +1,6 @@
 """Earlier releases, taken from this repository's history, to make the homes that users have."""
 
+import compileall
 import io
 import subprocess
 import tarfile
@@ -20,6 +21,7 @@ def unpack(schema, directory):
     need(archive.returncode == 0, "the repository's history")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(directory, filter="data")
+    compileall.compile_dir(directory, quiet=2)
     project = tomllib.loads((directory / "pyproject.toml").read_text())["project"]
     (info := directory / f"tsworkers-{project['version']}.dist-info").mkdir()
     (info / "METADATA").write_text(f"Name: tsworkers\nVersion: {project['version']}\n")

@@ -75,6 +75,9 @@ class World:
         self.directory = directory
         self.data = directory / "storage"
         self.data.mkdir()
+        # For files that payloads leave for the test. Under Landlock they cannot make one beside it.
+        self.signals = directory / "signals"
+        self.signals.mkdir()
         self.messages = Messages()
         self.client = Client(api.address)
         # Called with each simulated job: an Outcome, a status report's entries, or None for success.

@@ -62,7 +62,7 @@ class TransformationReport(BaseModel):
     status_since: datetime
     paused_by: Pauser | None
     # Why it is held, if it is: it goes on by itself once that is mended.
-    held: str | None
+    held: str | None = None
     inputs: dict[InputStatus, int]
     parcels: dict[ParcelStatus, int]
     delayed: int
@@ -174,7 +174,7 @@ class FileReport(BaseModel):
     name: str
     size: int
     checksum: str | None
-    executable: bool
+    executable: bool = False
     # None for a simulated file.
     url: str | None
 
@@ -184,7 +184,7 @@ class ParcelDetail(ParcelReport):
     outputs: list[str]
     kept: list[str]
     # Of those, a user job's outputs.
-    kept_outputs: dict[str, StoredFile]
+    kept_outputs: dict[str, StoredFile] = {}
     url: str | None
 
 
@@ -200,7 +200,7 @@ class CataloguedFile(BaseModel):
     lfn: str
     size: int
     checksum: str | None
-    executable: bool
+    executable: bool = False
     metadata: Json
     # URLs, by storage element.
     replicas: dict[str, str]
