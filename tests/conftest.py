@@ -1,7 +1,6 @@
 import compileall
 import json
 import os
-import shutil
 import sys
 from pathlib import Path
 
@@ -26,6 +25,15 @@ for _name in [
 def pytest_sessionstart():
     # Where Python may not write bytecode, each of hundreds of processes would compile it all again.
     compileall.compile_dir(Path(tsworkers.__file__).parent, quiet=2)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The tests that share a cluster run in one process, and the slowest start first."""
+    for item in items:
+        if "shared_home" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("shared-home"))
+    items.sort(key=lambda item: item.path.parent.name not in ("cluster", "production"))
 
 
 @pytest.fixture(autouse=True)
@@ -122,4 +130,3 @@ def new_home():
         yield make
         for home in made:
             home.stop()
-            shutil.rmtree(home.home.runtime, ignore_errors=True)

@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import pytest
 
@@ -14,7 +13,7 @@ ELEMENTS = ("buffer", "tape", "removable")
 
 @pytest.fixture(scope="session")
 def shared_home():
-    """One running cluster for each test process. Its only settings are some storage elements."""
+    """One running cluster for all these tests. Its only settings are some storage elements."""
     with short_directory() as directory:
         for name in ELEMENTS:
             (directory / name).mkdir()
@@ -24,7 +23,6 @@ def shared_home():
         home("up", "--slots", 3)
         yield home
         home.stop()
-        shutil.rmtree(home.home.runtime, ignore_errors=True)
 
 
 @pytest.fixture

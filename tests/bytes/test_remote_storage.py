@@ -7,6 +7,8 @@ from tests.support.documents import plugin, step
 from tsworkers.settings import Settings
 from tsworkers.storage import Storage
 
+pytestmark = pytest.mark.xdist_group("bucket")
+
 
 @pytest.fixture(scope="module")
 def bucket():

@@ -17,7 +17,9 @@ from tests.support.documents import (
     workgraph,
     write_texts,
 )
+from tests.support.homes import LocalHome
 from tests.support.rabbitmq import rabbitmq
+from tests.support.servers import short_directory
 from tests.support.waiting import eventually
 from tsworkers.client.delivery import deliver
 from tsworkers.client.waiting import Waited, wait
@@ -36,7 +38,7 @@ POINTS = {
         "complete._settle", "failures.handle_failures", "steer._when", "actions.run_list")),
     *(f"{where} {side} {call}" for side in ("before", "after") for where, call in (
         ("dispatch._submit", "submit"), ("recover.recover", "find"), ("complete._settle_ended", "poll"),
-        ("complete._settle_ended", "forget"), ("slot._insist", "end_if_running"), ("mover._copy", "write"),
+        ("complete._settle_ended", "forget"), ("slot._insist", "end_if_running"), ("mover._replicate", "write"),
         ("mover._replicate", "record_arrived"), ("mover._remove", "remove"))),
 }  # fmt: skip
 
@@ -95,7 +97,41 @@ class Cluster:
         assert lines_in(self.folder / w / "b") == self.lines
 
 
-def kills_on_both_sides_of_every_commit_and_call(cluster):
+@pytest.fixture(
+    scope="module",
+    params=[
+        pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in ("valkey", "rabbitmq")
+    ],
+)
+def running(request):
+    with (
+        short_directory() as folder,
+        rabbitmq() if request.param == "rabbitmq" else nullcontext() as server,
+    ):
+        for name in ("reached", "tape"):
+            (folder / name).mkdir()
+        broker = {"broker_url": server.url} if server else {}
+        home = LocalHome(folder / "home", storage__tape__url=folder / "tape", **IMPATIENT, **broker)
+        home.env["TSW_SABOTAGE"] = str(folder)
+        home("up", "--slots", 2)
+        yield Cluster(home, folder, server)
+        home.stop()
+
+
+@pytest.fixture
+def cluster(running):
+    """The tests share a cluster, and each leaves it sound whether or not it passes."""
+    yield running
+    for sabotage in ("crash", "freeze", "double"):
+        (running.folder / sabotage).unlink(missing_ok=True)
+    running.gate.touch()
+    for process in running.home.processes("worker"):
+        with suppress(psutil.NoSuchProcess):
+            process.resume()
+
+
+@pytest.mark.timeout(600)
+def test_kills_on_both_sides_of_every_commit_and_call(cluster):
     (cluster.folder / "crash").touch()
     managed = [
         {"operation": "remove", "files": "a/out"},
@@ -116,10 +152,12 @@ def kills_on_both_sides_of_every_commit_and_call(cluster):
     )
 
 
-def workers_frozen_until_they_lose_their_lock_and_their_lease(cluster):
+def test_workers_frozen_until_they_lose_their_lock_and_their_lease(cluster):
     w = cluster.start(gated=True)
     slot = eventually(
-        lambda: [p for shell in cluster.payloads() if "worker" in (p := shell.parent()).cmdline()]
+        lambda: [
+            p for shell in cluster.payloads() for p in shell.parents() if "worker" in p.cmdline()
+        ]
     )[0]
     slot.suspend()
     (cluster.folder / "freeze").touch()
@@ -133,7 +171,7 @@ def workers_frozen_until_they_lose_their_lock_and_their_lease(cluster):
     cluster.check(w)
 
 
-def postgresql_killed(cluster):
+def test_postgresql_killed(cluster):
     w = cluster.start(gated=True)
     for process in cluster.home.processes():
         with suppress(psutil.NoSuchProcess):
@@ -142,7 +180,7 @@ def postgresql_killed(cluster):
     cluster.finish(w)
 
 
-def the_broker_killed_and_emptied(cluster):
+def test_the_broker_killed_and_emptied(cluster):
     w = cluster.start(gated=True)
     if cluster.broker:
         cluster.broker.kill_and_empty()
@@ -158,7 +196,7 @@ def the_broker_killed_and_emptied(cluster):
     cluster.finish(w)
 
 
-def a_killed_worker_takes_its_payloads_with_it(cluster):
+def test_a_killed_worker_takes_its_payloads_with_it(cluster):
     w = cluster.start(gated=True)
     shells = cluster.payloads()
     parents = {process.pid for process in cluster.home.processes("worker", "jobs@local")}
@@ -172,7 +210,7 @@ def a_killed_worker_takes_its_payloads_with_it(cluster):
     cluster.finish(w)
 
 
-def doubled_messages_and_two_beats(cluster):
+def test_doubled_messages_and_two_beats(cluster):
     (cluster.folder / "double").touch()
     with cluster.home.spawn("beat") as second:
         try:
@@ -182,34 +220,12 @@ def doubled_messages_and_two_beats(cluster):
     assert [member.parcels["Done"] for member in report.transformations] == [8, 3]
 
 
-def a_hanging_plugin_stalls_nobody_else(cluster):
+def test_a_hanging_plugin_stalls_nobody_else(cluster):
     hung = cluster.client.submit(
         workgraph(cluster.folder, plugin("Scripted", script="hang"), step("a"), name="hung"),
         start=True,
     ).id
     cluster.finish(cluster.start())
     errors = eventually(lambda: cluster.client.status(hung).transformations[0].errors)
+    cluster.client.steer(hung, "cancel")
     assert "did not answer within the deadline" in errors[0].message
-
-
-@pytest.mark.timeout(900)
-@pytest.mark.parametrize("broker", ["valkey", "rabbitmq"])
-def test_every_fault_in_turn_on_one_cluster(new_home, tmp_path, broker):
-    for name in ("reached", "tape"):
-        (tmp_path / name).mkdir()
-    with rabbitmq() if broker == "rabbitmq" else nullcontext() as server:
-        home = new_home(
-            storage__tape__url=tmp_path / "tape",
-            **IMPATIENT,
-            **({"broker_url": server.url} if server else {}),
-        )
-        home.env["TSW_SABOTAGE"] = str(tmp_path)
-        home("up", "--slots", 2)
-        cluster = Cluster(home, tmp_path, server)
-        kills_on_both_sides_of_every_commit_and_call(cluster)
-        workers_frozen_until_they_lose_their_lock_and_their_lease(cluster)
-        postgresql_killed(cluster)
-        the_broker_killed_and_emptied(cluster)
-        a_killed_worker_takes_its_payloads_with_it(cluster)
-        doubled_messages_and_two_beats(cluster)
-        a_hanging_plugin_stalls_nobody_else(cluster)

@@ -5,7 +5,6 @@ One home is made, with a workgraph in each state worth keeping. A new migration 
 
 import json
 import os
-import shutil
 from types import SimpleNamespace
 
 import pytest
@@ -26,6 +25,8 @@ from tests.support.homes import LocalHome
 from tests.support.servers import short_directory
 from tests.support.waiting import eventually
 from tsworkers.client.waiting import wait
+
+pytestmark = pytest.mark.xdist_group("upgrade")
 
 WITH_CONSTANTS = 'echo $(cat "$1" "$2" "$3/part") > out.txt'
 PAUSED = {"initial_state": "Paused"}
@@ -107,7 +108,6 @@ def old():
             yield SimpleNamespace(home=home, folder=folder, documents=documents)
         finally:
             home.stop()
-            shutil.rmtree(home.home.runtime, ignore_errors=True)
 
 
 def result(old, name, output):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import suppress
@@ -71,3 +72,4 @@ class LocalHome:
     def stop(self):
         self.client.__exit__()
         self("down")
+        shutil.rmtree(self.home.runtime, ignore_errors=True)

@@ -24,6 +24,7 @@ from tsworkers.model.limits import KIB, MIB
 GRACE_SECONDS = 3
 LONGEST_SAMPLE_SECONDS = 0.5
 NOT_RUNNABLE = 127
+_WRITE = os.O_WRONLY | os.O_CREAT
 # All that shows of the out-of-memory killer: directly, or as a shell or a container reports it.
 KILLED_BY_KERNEL = (-signal.SIGKILL, 128 + signal.SIGKILL)
 
@@ -104,9 +105,11 @@ class Payload:
             "cwd": command.cwd,
             "env": env,
             "streams": [
-                (command.stdin_path or os.devnull, "rb"),
-                (command.stdout_path, "wb") if command.stdout_path else (str(self.log), "ab"),
-                (command.stderr_path, "wb") if command.stderr_path else (str(self.log), "ab"),
+                (command.stdin_path or os.devnull, os.O_RDONLY),
+                *(
+                    (path or str(self.log), _WRITE | (os.O_TRUNC if path else os.O_APPEND))
+                    for path in (command.stdout_path, command.stderr_path)
+                ),
             ],
             "read_only": self.protection.read_only,
             "writable": self.protection.writable,

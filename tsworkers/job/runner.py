@@ -102,8 +102,7 @@ class Runner:
         _patiently(checks.before, stop)
         protection = Protection(directory, self._writable)
         protection.cover_storage(self._storage[job.storage], job.directory)
-        confined, cache = self._machine.launcher.confines, self._cache or directory / "constants"
-        stager = Stager(checks, protection, confined, directory, cache)
+        stager = Stager(checks, protection, self._machine.launcher.confines, directory, self._cache)
         inputs = _patiently(Binder(job, process, stager).input_object, stop)
         time_limit = job.requirements.time_limit_seconds
         payload = Payload(self._machine, process, protection, directory / "log", stop, time_limit)

@@ -25,7 +25,8 @@ class Stager:
     # Whether the payload will be kept from writing to what `protection` covers.
     confined: bool
     directory: Path
-    cache: Path
+    # Where a worker keeps the constants that it has fetched, for its later jobs.
+    cache: Path | None
 
     def __post_init__(self) -> None:
         # What the payload reads where it lies, and so must be checked again afterwards.
@@ -65,7 +66,11 @@ class Stager:
                 self._use_in_place(key, constant=constant)
                 return local
             try:
-                return self._cached(found) if constant else self._copy(found)
+                return (
+                    self._cached(found, self.cache)
+                    if constant and self.cache
+                    else self._copy(found)
+                )
             except (Corrupt, Changed):
                 self.checks.try_another(key)
 
@@ -96,13 +101,13 @@ class Stager:
         found.check_again()
         return copy
 
-    def _cached(self, found: Found) -> Path:
+    def _cached(self, found: Found, cache: Path) -> Path:
         identity = repr([found.element.url(found.entry.path), found.entry])
-        folder = self.cache / hashlib.sha256(identity.encode(errors="replace")).hexdigest()
+        folder = cache / hashlib.sha256(identity.encode(errors="replace")).hexdigest()
         if not folder.exists():
             copy = self._copy(found)
-            self.cache.mkdir(parents=True, exist_ok=True)
-            _forget_unused(self.cache)
+            cache.mkdir(parents=True, exist_ok=True)
+            _forget_unused(cache)
             with suppress(OSError):  # another slot was quicker
                 copy.parent.rename(folder)
         # Marks it as in use, for `_forget_unused`.

@@ -9,9 +9,8 @@ import json
 import os
 import select
 import signal
-import subprocess
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from threading import Thread
 from typing import Any
@@ -33,7 +32,7 @@ def main(*, confining: bool) -> None:
         signal.signal(number, lambda *_: None)
     _report({"confines": confine is not None})
     for line in sys.stdin:
-        started: list[subprocess.Popen[bytes] | dict[str, str]] = []
+        started: list[int | dict[str, str]] = []
         starter = Thread(target=_start, args=(json.loads(line), confine, started))
         starter.start()
         starter.join()
@@ -52,28 +51,32 @@ def _start(request: dict[str, Any], confine: confinement.Confine | None, result:
         result.append({"unconfined": error.strerror})
         return
     try:
-        # Opened under the confinement, or /dev/stdin would be a way to write to an input.
-        with ExitStack() as files:
-            stdin, stdout, stderr = (
-                files.enter_context(Path(path).open(mode, buffering=0))
-                for path, mode in request["streams"]
-            )
-            result.append(
-                subprocess.Popen(
-                    request["arguments"],
-                    stdin=stdin,
-                    stdout=stdout,
-                    stderr=stderr,
-                    cwd=request["cwd"],
-                    env=request["env"],
-                    start_new_session=True,
-                )
-            )
+        result.append(_spawn(request))
     except (OSError, ValueError) as error:
         result.append({"error": getattr(error, "strerror", None) or str(error)})
 
 
-def _see_out(command: subprocess.Popen[bytes], signalled: int) -> None:
+def _spawn(request: dict[str, Any]) -> int:
+    """At half the cost of `subprocess`, which matters beside a quick job."""
+    os.chdir(request["cwd"])
+    os.putenv("PATH", request["env"].get("PATH", os.defpath))
+    # Opened under the confinement, or /dev/stdin would be a way to write to an input.
+    streams = [
+        (os.POSIX_SPAWN_OPEN, number, path, flags, 0o666)
+        for number, (path, flags) in enumerate(request["streams"])
+    ]
+    return os.posix_spawnp(
+        request["arguments"][0],
+        request["arguments"],
+        request["env"],
+        file_actions=streams,
+        setsid=True,
+        # Python ignores these, and a child would too.
+        setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
+    )
+
+
+def _see_out(command: int, signalled: int) -> None:
     """Report when all its processes have ended, and before that if its first ends before others."""
     report: dict[str, Any] = {"exit_code": None, "cpu_seconds": 0, "peak_kib": 0}
     told = abandoned = False
@@ -85,10 +88,10 @@ def _see_out(command: subprocess.Popen[bytes], signalled: int) -> None:
         if pid:
             report["cpu_seconds"] += used.ru_utime + used.ru_stime
             report["peak_kib"] = max(report["peak_kib"], used.ru_maxrss)
-            if pid == command.pid and command.returncode is None:
-                report["exit_code"] = command.returncode = os.waitstatus_to_exitcode(status)
+            if pid == command and report["exit_code"] is None:
+                report["exit_code"] = os.waitstatus_to_exitcode(status)
             continue
-        if command.returncode is not None and not told:
+        if report["exit_code"] is not None and not told:
             _report(report)
             told = True
         if abandoned:
