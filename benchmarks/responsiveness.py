@@ -6,7 +6,7 @@ import time
 from benchmarks.harness import Cluster, cluster, median_of, report, timed
 from tests.support.documents import integers, lines_in, plugin, step, workgraph
 from tsworkers.db.session import Database
-from tsworkers.engine.recover import sweep
+from tsworkers.engine.dispatch.stranded import sweep
 from tsworkers.model.statuses import Role
 from tsworkers.settings import Settings
 from tsworkers.tasks.waker import create_runtime

@@ -41,7 +41,8 @@ def done(ours: Cluster, w: str) -> int | None:
     """Parcels Done so far, or None while the API or the database is down."""
     with suppress(Unavailable):
         return sum(
-            member.parcels.get("Done", 0) for member in ours.client.status(w).transformations
+            transformation.parcels.get("Done", 0)
+            for transformation in ours.client.status(w).transformations
         )
     return None
 
@@ -102,7 +103,7 @@ def main() -> None:
         print(ours("audit", w).strip())
         if lines_in(ours.folder / "out" / "c") != sorted(map(str, range(1, options.inputs + 1))):
             raise SystemExit("an input was lost or doubled")
-        parcels = [member["parcels"] for member in ended["transformations"]]
+        parcels = [transformation["parcels"] for transformation in ended["transformations"]]
         print(
             f"{options.inputs:,} inputs each delivered once, after killing",
             {k: kinds.count(k) for k in set(kinds)},

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from tsworkers.model.entities import Delays, Member, Workgraph
+from tsworkers.model.entities import Delays, Transformation, Workgraph
 from tsworkers.model.identity import Json
 from tsworkers.model.jobs import Job, Outcome
 from tsworkers.model.proposals import Input
@@ -64,7 +64,7 @@ class Backend(Protocol):
 
 @dataclass(frozen=True)
 class Consumption:
-    """What a member's Done parcels used."""
+    """What a transformation's Done parcels used."""
 
     parcels: int
     cpu_seconds: float
@@ -77,7 +77,7 @@ class WorkgraphView(Protocol):
 
     def workgraph(self) -> Workgraph: ...
 
-    def members(self) -> list[Member]:
+    def members(self) -> list[Transformation]:
         """Upstream first, all read at one instant."""
 
     def stream(self, name: str, after: int) -> Iterator[tuple[int, Input]]:
@@ -86,10 +86,10 @@ class WorkgraphView(Protocol):
     def stream_of_input(self, workgraph_input: str) -> str:
         """The stream of another fed input, for a feeder whose `of` argument names it."""
 
-    def set_aside(self, member: Member) -> Iterator[Json]:
+    def set_aside(self, transformation: Transformation) -> Iterator[Json]:
         """The descriptors of inputs that are written off or quarantined, in it or on the way to it."""
 
-    def packed_groups(self, member: Member, groups: Iterable[str]) -> set[str]:
+    def packed_groups(self, transformation: Transformation, groups: Iterable[str]) -> set[str]:
         """Those that a parcel named as its `group`, unless that parcel has failed."""
 
     def stream_length(self, name: str) -> int: ...
@@ -97,12 +97,12 @@ class WorkgraphView(Protocol):
     def stream_ended(self, name: str) -> bool:
         """Whether it will get no further entries."""
 
-    def delayed(self, member: Member) -> Delays: ...
+    def delayed(self, transformation: Transformation) -> Delays: ...
 
     def busy(self) -> bool:
-        """Whether any member has a job in flight, a retry to come or a wake-up to serve."""
+        """Whether any transformation has a job in flight, a retry to come or a wake-up to serve."""
 
-    def consumption(self, member: Member) -> Consumption: ...
+    def consumption(self, transformation: Transformation) -> Consumption: ...
 
 
 class Catalogue(Protocol):
@@ -146,12 +146,12 @@ class Progress:
 
 
 class Inspection(Protocol):
-    """The checks that the core can run on a member that is being finalized."""
+    """The checks that the core can run on a transformation that is being finalized."""
 
     def processed_twice(self) -> Sequence[str]: ...
 
     def unfed(self, resume: Json) -> Progress:
-        """Replay the feeder, and list inputs that it proposes and the member does not have."""
+        """Replay the feeder, and list inputs that it proposes and the transformation does not have."""
 
     def unjoined(self) -> Sequence[str]:
         """Partners that no Done parcel had."""
@@ -162,7 +162,7 @@ class Inspection(Protocol):
 
 
 class Housekeeping(Protocol):
-    """What the core can remove of a member that is being archived or cleaned."""
+    """What the core can remove of a transformation that is being archived or cleaned."""
 
     def remove_files(self, outputs: Collection[str], resume: Json) -> Progress:
         """Remove these outputs' files, or list the live workgraphs that still need one."""

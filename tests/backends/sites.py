@@ -56,19 +56,19 @@ class Site:
         assert not self.world.errors, self.world.errors
         return self.tokens()
 
-    def member_id(self):
+    def transformation_id(self):
         return self.world.sql("SELECT max(id) FROM transformations")[0][0]
 
     def tokens(self):
         newest = "SELECT token FROM parcels WHERE transformation_id = %(id)s ORDER BY id"
-        return [token for (token,) in self.world.sql(newest, id=self.member_id())]
+        return [token for (token,) in self.world.sql(newest, id=self.transformation_id())]
 
     @contextmanager
     def backend(self):
         """The newest transformation's."""
         with self.world.runtime.database.session() as db:
-            member = workgraphs.member(db, self.member_id())
-            yield BACKENDS[self.name](db, self.world.messages, member, self.world.settings)
+            transformation = workgraphs.transformation(db, self.transformation_id())
+            yield BACKENDS[self.name](db, self.world.messages, transformation, self.world.settings)
 
     def ended(self):
         with self.backend() as backend:

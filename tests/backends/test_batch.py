@@ -8,15 +8,15 @@ import pytest
 
 from tests.support.documents import ECHO, TEXTS, indexed, step, write_texts
 from tests.support.waiting import eventually
-from tsworkers.backends.htcondor import HTCondor
-from tsworkers.backends.slurm import Slurm
+from tsworkers.backends.batch.htcondor import HTCondor
+from tsworkers.backends.batch.slurm import Slurm
 from tsworkers.model.errors import Unavailable
 
 SCHEDULERS = {"slurm": Slurm, "htcondor": HTCondor}
 
 
 def kill_a_dispatcher(batch, *, after_submitting):
-    scheduler, member_id = SCHEDULERS[batch.name], batch.member_id()
+    scheduler, transformation_id = SCHEDULERS[batch.name], batch.transformation_id()
     submit = scheduler.submit
 
     def submit_and_die(*arguments):
@@ -28,7 +28,7 @@ def kill_a_dispatcher(batch, *, after_submitting):
     if not (child := os.fork()):
         try:
             scheduler.submit = submit_and_die
-            batch.world.serve("dispatch", member_id)
+            batch.world.serve("dispatch", transformation_id)
         finally:
             os._exit(1)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
@@ -50,7 +50,7 @@ def test_a_killed_dispatcher_leaves_one_job_for_each_parcel(batch):
     # Before the scheduler heard of them: they wait out the deadline, and are then reset.
     kill_a_dispatcher(batch, after_submitting=False)
     abandoned = batch.tokens()
-    world.serve("dispatch", batch.member_id())
+    world.serve("dispatch", batch.transformation_id())
     assert (batch.tokens(), recoveries(batch)) == (abandoned, [])
     world.sql(
         """
@@ -62,7 +62,7 @@ def test_a_killed_dispatcher_leaves_one_job_for_each_parcel(batch):
 
     # Just after it accepted them: they are adopted.
     kill_a_dispatcher(batch, after_submitting=True)
-    world.serve("dispatch", batch.member_id())
+    world.serve("dispatch", batch.transformation_id())
     batch.finish(workgraph)
     assert recoveries(batch) == [
         "recovery adopted 0 parcels and reset 2",

@@ -2,7 +2,7 @@ import pytest
 
 from tests.backends.sites import open_site
 from tests.support.waiting import eventually
-from tsworkers.backends.htcondor import sighting
+from tsworkers.backends.batch.htcondor import sighting
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ from tests.backends.sites import open_site
 from tests.support.documents import EXAMPLES, lines_in
 from tests.support.slurm import slurm_cluster
 from tests.support.waiting import eventually
-from tsworkers.backends.slurm import Slurm, sighting
-from tsworkers.job.shipment import Shipment
+from tsworkers.backends.batch.slurm import Slurm, sighting
+from tsworkers.job.batch_files import BatchFiles
 
 
 @pytest.fixture
@@ -64,8 +64,8 @@ def test_a_node_that_is_given_a_job_again_does_not_run_it(slurm):
     ledger = slurm.world.signals / "ledger"
     [token] = slurm.dispatch(1, f"touch {ledger}", partition="closed")
     [directory] = slurm.spool.iterdir()
-    shipment = Shipment(directory, 0)
-    shipment.started.touch()
+    batch_files = BatchFiles(directory, 0)
+    batch_files.started.touch()
     subprocess.run([sys.executable, "-m", "tsworkers.job.node", directory, "0"], check=True)
     slurm.cluster.clear()
     assert slurm.outcome(token).reason == "it was interrupted, and requeued"
@@ -75,7 +75,7 @@ def test_a_node_that_is_given_a_job_again_does_not_run_it(slurm):
 def test_slurm_may_know_why_a_payload_failed(slurm, monkeypatch):
     [token] = slurm.dispatch(1, "echo a child was killed; exit 1")
     [directory] = slurm.spool.iterdir()
-    eventually(Shipment(directory, 0).outcome.exists)
+    eventually(BatchFiles(directory, 0).outcome.exists)
     listing = {(directory.name, 0): sighting("1_0", "OUT_OF_MEMORY", "None")}
     monkeypatch.setattr(Slurm, "listing", lambda *_: listing)
     outcome = slurm.outcome(token)
@@ -107,7 +107,7 @@ def test_run_from_a_login_node(new_home, tmp_path):
         )
         assert report["status"] == "Completed"
         assert len(cluster.jobs(states="all")) == sum(
-            member["parcels"]["Done"] for member in report["transformations"]
+            transformation["parcels"]["Done"] for transformation in report["transformations"]
         )
     texts = sorted(file.read_text().upper().strip() for file in (EXAMPLES / "shout/data").iterdir())
     assert lines_in(tmp_path / "out" / "merged") == texts

@@ -58,7 +58,7 @@ def test_an_input_that_changes_while_its_job_reads_it(user):
     assert user("outputs", w)["outputs"] == {"a": []}
 
 
-def test_a_gathering_step_never_runs_without_the_member_that_changed(user):
+def test_a_gathering_step_never_runs_without_the_input_that_changed(user):
     user.texts(3)
     w = user.submit(TEXTS, step("a", packer=plugin("All")), start=False)
     (user.data / "0001.txt").write_text("line X\n")

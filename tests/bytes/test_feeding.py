@@ -222,10 +222,10 @@ def sheet_of(user, rows):
 BY_SAMPLE = plugin("ByKey", keys=["sample"], size_key="lanes")
 
 
-def test_a_group_with_more_members_than_it_states_is_put_before_a_person(user):
+def test_a_group_with_more_inputs_than_it_states_is_put_before_a_person(user):
     sheet_of(user, ["sample,lanes", *["x,2"] * 4, "y,2.0", "y,02"])
     w = user.run(SHEET, step("a", packer=BY_SAMPLE), status=3)
-    assert "4 x its group has more members than its 'lanes'" in user.said
+    assert "4 x its group has more inputs than its 'lanes'" in user.said
     surplus = [word for n in (2, 3) for word in ("--lfn", user.data / f"000{n}.txt")]
     user("inputs", "write-off", f"{w}/a", *surplus, "--yes")
     user("inputs", "reset", f"{w}/a")
@@ -236,14 +236,14 @@ def test_a_group_with_more_members_than_it_states_is_put_before_a_person(user):
     ]
 
 
-def test_so_are_members_that_come_after_their_group_was_packed(user):
+def test_so_are_inputs_that_come_after_their_group_was_packed(user):
     sheet_of(user, ["sample,lanes", *["x,2"] * 4])
     late = f'grep -q "[01]" "$1" || {{ {user.held_at("late")}; }}; cat "$1" > out.txt'
     w = user.submit(SHEET, step("a", late), step("b", packer=BY_SAMPLE))
     user.await_inputs(f"{w}/b", "Processed", 2)
     user.let_go()
     user("wait", w, status=3)
-    assert "2 x its group has more members than its 'lanes', and was packed without it" in user.said
+    assert "2 x its group has more inputs than its 'lanes', and was packed without it" in user.said
     assert len(user.stored(w, "b")) == 1
 
 

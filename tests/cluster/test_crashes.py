@@ -38,7 +38,7 @@ POINTS = {
         "complete._settle", "failures.handle_failures", "steer._when", "actions.run_list")),
     *(f"{where} {side} {call}" for side in ("before", "after") for where, call in (
         ("dispatch._submit", "submit"), ("recover.recover", "find"), ("complete._settle_ended", "poll"),
-        ("complete._settle_ended", "forget"), ("slot._insist", "end_if_running"), ("mover._replicate", "write"),
+        ("complete._settle_ended", "forget"), ("slot._until_written", "end_if_running"), ("mover._replicate", "write"),
         ("mover._replicate", "record_arrived"), ("mover._remove", "remove"))),
 }  # fmt: skip
 
@@ -217,7 +217,7 @@ def test_doubled_messages_and_two_beats(cluster):
             report = cluster.finish(cluster.start(gated=True))
         finally:
             second.send_signal(signal.SIGKILL)
-    assert [member.parcels["Done"] for member in report.transformations] == [8, 3]
+    assert [transformation.parcels["Done"] for transformation in report.transformations] == [8, 3]
 
 
 def test_a_hanging_plugin_stalls_nobody_else(cluster):

@@ -33,7 +33,10 @@ def fixed(scripts):
 
 
 def statuses(world, w):
-    return {member.name: member.status for member in world.client.status(w).transformations}
+    return {
+        transformation.name: transformation.status
+        for transformation in world.client.status(w).transformations
+    }
 
 
 def test_a_drain_finishes_what_is_in_and_takes_no_more(world):
@@ -88,8 +91,8 @@ def test_a_target_turns_the_feeder_off(world):
     feeder = plugin("Seeds", target_events=10**9, max_in_flight=4)
     w = world.run(feeder, step("a"), step("b", packer=group(2)), target={"output": "b", "files": 5})
     world.assert_completed(w)
-    assert world.member(w, "a").feeder.stopped_by == "hook"
-    assert 5 <= world.member(w, "b").parcels["Done"] < 20
+    assert world.transformation(w, "a").feeder.stopped_by == "hook"
+    assert 5 <= world.transformation(w, "b").parcels["Done"] < 20
 
 
 def test_no_hook_turns_on_what_an_operator_turned_off(world, scripts):
@@ -106,7 +109,7 @@ def test_no_hook_turns_on_what_an_operator_turned_off(world, scripts):
     assert world.counts(w)["a"] == {"Processed": 2}
 
 
-def test_a_paused_member_holds_the_workgraph_only_while_it_has_work(world):
+def test_a_paused_transformation_holds_the_workgraph_only_while_it_has_work(world):
     w = world.run(integers(2), step("a"), step("b", initial_state="Paused"))
     assert world.status(w) == "Active"
     world.client.pause(w, "a")
@@ -115,7 +118,7 @@ def test_a_paused_member_holds_the_workgraph_only_while_it_has_work(world):
     world.assert_completed(w)
 
 
-def test_finalizing_runs_upstream_first_and_independent_members_side_by_side(world, fixed):
+def test_finalizing_runs_upstream_first_and_independent_transformations_side_by_side(world, fixed):
     steps = [step("a"), checked("left", "fail"), step("below"), step("right", source="a/out")]
     w = world.run(integers(1), *steps)
     assert statuses(world, w) == {
@@ -152,7 +155,7 @@ def test_a_pending_action_resumes_from_its_state(world, scripts):
     world.assert_completed(w)
 
 
-def test_reopening_returns_every_member_and_resets_the_results(world, scripts, fixed):
+def test_reopening_returns_every_transformation_and_resets_the_results(world, scripts, fixed):
     w = world.run(integers(2), step("a"), checked("b", "fail"), step("c"))
     world.client.steer(w, "reopen")
     world.settle()
@@ -277,7 +280,7 @@ def test_cancelling_removes_every_output_and_never_an_input(world):
     assert len(list((world.directory / "data").iterdir())) == 5
 
 
-def test_nothing_is_deleted_until_every_member_has_stopped(world):
+def test_nothing_is_deleted_until_every_transformation_has_stopped(world):
     w = world.run(integers(2), step("a"), step("b"), simulation=FOR_EVER)
     world.finish_jobs()
     world.settle()
@@ -289,8 +292,12 @@ def test_nothing_is_deleted_until_every_member_has_stopped(world):
 
 
 def test_cleaning_blocks_on_a_file_that_a_live_workgraph_has_as_an_input(world):
-    lender = world.run(
-        integers(1), step("a"), step("b", initial_state="Paused"), backend="workers", name="lender"
+    usable_workgraph = world.run(
+        integers(1),
+        step("a"),
+        step("b", initial_state="Paused"),
+        backend="workers",
+        name="usable_workgraph",
     )
     (lfn,) = world.client.parcel(1).outputs
     borrower = world.start(
@@ -301,14 +308,14 @@ def test_cleaning_blocks_on_a_file_that_a_live_workgraph_has_as_an_input(world):
         name="borrower",
     )
     world.client.add_inputs(borrower, "b", [NewInput(lfn=lfn)])
-    world.client.steer(lender, "cancel")
+    world.client.steer(usable_workgraph, "cancel")
     world.settle()
-    assert statuses(world, lender)["a"] == "CancellingBlocked"
+    assert statuses(world, usable_workgraph)["a"] == "CancellingBlocked"
     world.client.resume(borrower, "b")
     world.settle()
-    world.client.mend_action(lender, "rerun")
+    world.client.mend_action(usable_workgraph, "rerun")
     world.settle()
-    assert (world.status(lender), world.delivered(borrower, "b")) == ("Cancelled", ["0"])
+    assert (world.status(usable_workgraph), world.delivered(borrower, "b")) == ("Cancelled", ["0"])
 
 
 def test_archiving_can_block(world, fixed):

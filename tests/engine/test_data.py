@@ -46,7 +46,7 @@ def test_a_standalone_replication_copies_and_counts(world):
     )
     world.assert_completed(w)
     assert sorted(path.read_text().strip() for path in world.stored("tape")) == lines
-    assert dict(world.member(w, "archive").storages["tape"]) == {"files": 5, "bytes": 35}
+    assert dict(world.transformation(w, "archive").storages["tape"]) == {"files": 5, "bytes": 35}
     assert all(file.checksum.startswith("sha256:") for file in world.client.files())
 
 
@@ -88,11 +88,11 @@ def test_a_step_takes_each_file_as_soon_as_its_copy_is_staged(world):
     w = world.run(
         TEXTS, step("a", after=["replicate"]), simulation=FOR_EVER, slots=2, data_management=staging
     )
-    assert (world.member(w, "a").delayed, world.member(w, "a").parcels) == (3, {})
+    assert (world.transformation(w, "a").delayed, world.transformation(w, "a").parcels) == (3, {})
     assert "3 inputs waiting for replicate" in [hold.message for hold in world.client.why(w).holds]
     world.finish_jobs()
     world.settle()
-    assert (world.member(w, "a").delayed, world.counts(w)["a"]) == (
+    assert (world.transformation(w, "a").delayed, world.counts(w)["a"]) == (
         1,
         {"Unassigned": 1, "Assigned": 2},
     )
@@ -101,7 +101,10 @@ def test_a_step_takes_each_file_as_soon_as_its_copy_is_staged(world):
 def test_a_removal_waits_for_every_consumer_and_every_split_child(world):
     def fate(job):
         (input_,) = job.inputs
-        if job.transformation_id == world.member(w, "b").id and "half" not in input_.descriptor:
+        if (
+            job.transformation_id == world.transformation(w, "b").id
+            and "half" not in input_.descriptor
+        ):
             return {
                 input_.id: {
                     "action": "SPLIT",
@@ -117,7 +120,10 @@ def test_a_removal_waits_for_every_consumer_and_every_split_child(world):
     world.settle()
     world.client.resume(w, "c")
     world.settle()
-    assert (world.counts(w)["b"]["Problematic"], world.member(w, "remove").delayed) == (1, 1)
+    assert (world.counts(w)["b"]["Problematic"], world.transformation(w, "remove").delayed) == (
+        1,
+        1,
+    )
     assert world.client.status(w).needs_person
     world.fate = lambda job: None
     world.client.reset_inputs(w, "b")
@@ -145,7 +151,7 @@ def test_a_wait_that_can_never_end_is_quarantined(world):
     assert world.client.file(held.lfn).replicas
 
 
-def test_members_downstream_of_the_compute_steps_wait_for_approval(world):
+def test_transformations_downstream_of_the_compute_steps_wait_for_approval(world):
     write_texts(world.directory, 1)
     managed = [
         data("replicate", "items", destination="buffer"),
@@ -158,7 +164,10 @@ def test_members_downstream_of_the_compute_steps_wait_for_approval(world):
         approving=[action("ManualApproval")],
         data_management=managed,
     )
-    held = {member.name: member.paused_by for member in world.client.status(w).transformations}
+    held = {
+        transformation.name: transformation.paused_by
+        for transformation in world.client.status(w).transformations
+    }
     assert held == {"replicate": None, "a": None, "remove": "approval", "archive": "approval"}
 
 
@@ -214,7 +223,7 @@ def test_a_removal_waits_while_another_workgraph_needs_the_file(world):
     )
     world.client.resume(first, "b")
     world.settle()
-    assert world.member(first, "remove").delayed == 1
+    assert world.transformation(first, "remove").delayed == 1
     world.client.resume(second, "c")
     world.settle()
     world.pass_time()
@@ -231,7 +240,7 @@ def test_a_join_pairs_each_input_when_its_partner_comes(world):
         join(group_size=2),
     ]
     w = world.run(TEXTS, *steps, backend="workers")
-    assert world.member(w, "join").delayed == 5
+    assert world.transformation(w, "join").delayed == 5
     world.client.resume(w, "b")
     world.settle()
     world.assert_completed(w)
@@ -244,11 +253,11 @@ def test_a_missing_partner_is_rejected_only_when_it_can_no_longer_come(world):
     w = world.start(integers(3), step("a"), step("b", source="items", hooks=ONCE), join())
     world.fate = lambda job: (
         FAILURE
-        if job.transformation_id == world.member(w, "b").id and seeds_of(job) == [1]
+        if job.transformation_id == world.transformation(w, "b").id and seeds_of(job) == [1]
         else None
     )
     world.settle()
-    assert (world.counts(w)["join"], world.member(w, "join").delayed) == (
+    assert (world.counts(w)["join"], world.transformation(w, "join").delayed) == (
         {"Processed": 2, "Unassigned": 1},
         1,
     )
@@ -301,7 +310,7 @@ def test_by_key_waits_for_a_whole_group_whatever_a_scout_or_a_flush_says(world):
 @pytest.mark.parametrize(
     ("packer", "held"), [(plugin("ByKey", keys=["key"]), 1), (plugin("All"), 3)]
 )
-def test_a_written_off_member_holds_its_group_until_an_operator_accepts_it(world, packer, held):
+def test_a_written_off_input_holds_its_group_until_an_operator_accepts_it(world, packer, held):
     world.fate = lambda job: FAILURE if job.inputs[0].id == 1 else None
     w = world.run(
         sheet(world, ["x,", "x,", "y,", "y,"]), step("a", hooks=ONCE), step("b", packer=packer)

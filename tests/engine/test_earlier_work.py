@@ -144,7 +144,7 @@ def test_a_backends_cap_is_shared_between_transformations(world, monkeypatch):
     both = [world.start(integers(9), step("a"), simulation=FOR_EVER, name=name) for name in "xy"]
     world.settle("feed", "pack")
     world.settle()
-    assert [world.member(w, "a").parcels["Assigned"] for w in both] == [3, 3]
+    assert [world.transformation(w, "a").parcels["Assigned"] for w in both] == [3, 3]
 
 
 def test_changed_requirements_apply_to_future_parcels_only(world):

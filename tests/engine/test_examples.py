@@ -53,7 +53,7 @@ def test_scouting(world, run):
 def test_removal(world, run):
     w = run("removal")
     assert [path.name for path in world.stored()] == ["merged.txt"] * 2
-    assert world.member(w, "tidy").storages["data"].files == 8
+    assert world.transformation(w, "tidy").storages["data"].files == 8
     assert world.delivered(w, "merged") == events(8)
 
 
@@ -62,7 +62,7 @@ def test_replication(world, run):
     assert [list(world.client.file(f.lfn).replicas) for f in world.client.outputs(w, "merged")] == [
         ["buffer", "data", "tape"]
     ] * 2
-    assert world.member(w, "safe-keeping").storages["tape"].bytes == sum(
+    assert world.transformation(w, "safe-keeping").storages["tape"].bytes == sum(
         len(line) + 1 for line in events(8)
     )
 
@@ -77,7 +77,10 @@ def test_staging(world, run):
     world.settle()
     world.assert_completed(w)
     assert world.delivered(w, "processed") == RAW
-    assert (world.member(w, "unstage").storages["buffer"].files, world.stored("buffer")) == (4, [])
+    assert (
+        world.transformation(w, "unstage").storages["buffer"].files,
+        world.stored("buffer"),
+    ) == (4, [])
 
 
 def test_ancestry(world, run):

@@ -41,7 +41,7 @@ def test_retries_back_off_from_one_second(world):
         world.pass_time()
     assert waits == [1, 2]
     world.settle()
-    assert world.member(w, "a").parcels == {"Failed": 3}
+    assert world.transformation(w, "a").parcels == {"Failed": 3}
 
 
 def test_a_reset_restores_the_whole_retry_budget(world):
@@ -50,7 +50,7 @@ def test_a_reset_restores_the_whole_retry_budget(world):
     assert world.client.reset_inputs(w, "a", Selection(where={"Seed": 1})).count == 1
     assert [i.error_count for i in world.client.inputs(w, "a")] == [3, 0]
     world.settle()
-    assert world.member(w, "a").parcels == {"Failed": 9}
+    assert world.transformation(w, "a").parcels == {"Failed": 9}
     world.fate = lambda job: None
     assert world.client.reset_inputs(w, "a", Selection(cause="another")).count == 0
     assert world.client.reset_inputs(w, "a", Selection(cause="broke")).count == 2
@@ -162,7 +162,7 @@ def test_a_high_failure_rate_pauses_until_someone_resumes(world):
     world.fate = lambda job: FAILURE
     pausing = retries(max_errors=50) | {"Active": hook("PauseOnFailureRate", min_parcels=5)}
     w = world.run(integers(10), step("a", hooks=pausing))
-    assert world.member(w, "a").paused_by == "hook"
+    assert world.transformation(w, "a").paused_by == "hook"
     assert [e.author for e in world.client.log(w) if e.new_status == "Paused"] == [
         "hook PauseOnFailureRate"
     ]
@@ -243,7 +243,7 @@ def test_a_scouted_simulation_with_half_its_jobs_failing_processes_each_leaf_onc
         "Finalizing",
         "Completed",
     ]
-    simulate = world.member(w, "simulate")
+    simulate = world.transformation(w, "simulate")
     assert simulate.parcels["Failed"] > 200
     assert simulate.parcels["PartiallyDone"] > 20
     assert world.sql(

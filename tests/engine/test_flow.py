@@ -91,7 +91,7 @@ def test_small_slices_give_the_same_result(world):
     world.configure(batch_size=7, slice_seconds=1e-6)
     w = world.run(integers(60), step("a"), step("b", packer=group(9)))
     world.assert_completed(w)
-    assert world.member(w, "b").parcels == {"Done": 7}
+    assert world.transformation(w, "b").parcels == {"Done": 7}
 
 
 def test_a_huge_transformation_yields_to_a_small_one(world):
@@ -99,7 +99,7 @@ def test_a_huge_transformation_yields_to_a_small_one(world):
     huge = world.start(integers(10**9), step("a"), name="huge")
     small = world.start(integers(3), step("a"), name="small")
     world.settle(until=lambda: world.status(small) == "Completed")
-    assert world.member(huge, "a").feeder.enabled
+    assert world.transformation(huge, "a").feeder.enabled
 
 
 def test_flush_packs_what_is_held_and_persists_nothing(world, scripts):
@@ -135,13 +135,13 @@ def test_a_pause_lets_jobs_in_flight_finish_and_starts_no_more(world):
     world.client.pause(w, "a")
     world.finish_jobs()
     world.settle()
-    assert world.member(w, "a").parcels == {"Done": 2, "Unassigned": 3}
+    assert world.transformation(w, "a").parcels == {"Done": 2, "Unassigned": 3}
     assert world.client.status(w).needs_person
     with pytest.raises(Refused, match="is Paused. Possible now: resume"):
         world.client.flush(w, "a")
     world.client.resume(w, "a")
     world.settle()
-    assert world.member(w, "a").parcels == {"Done": 2, "Assigned": 2, "Unassigned": 1}
+    assert world.transformation(w, "a").parcels == {"Done": 2, "Assigned": 2, "Unassigned": 1}
 
 
 def test_a_packer_can_reject_and_delay(world, scripts):
@@ -160,8 +160,8 @@ def test_a_packer_can_reject_and_delay(world, scripts):
 
     scripts["pack"] = packer
     w = world.run(integers(3), step("a", packer=plugin("Scripted", script="pack")))
-    member = world.member(w, "a")
-    assert (member.inputs, member.delayed) == (
+    transformation = world.transformation(w, "a")
+    assert (transformation.inputs, transformation.delayed) == (
         {"Problematic": 1, "Unassigned": 1, "Processed": 1},
         1,
     )
@@ -197,18 +197,18 @@ def test_feeding_an_input_again_adds_nothing(world, scripts):
     w = world.run(plugin("Scripted", script="feed"), step("a"))
     world.pass_time()
     world.settle()
-    member = world.member(w, "a")
-    assert (member.inputs, member.feeder.state) == ({"Processed": 1}, {"runs": 2})
+    transformation = world.transformation(w, "a")
+    assert (transformation.inputs, transformation.feeder.state) == ({"Processed": 1}, {"runs": 2})
 
 
 def test_new_upstream_work_reopens_exhausted_edges(world):
     w = world.run(integers(2), step("a"), step("b"), step("c", initial_state="Paused"))
-    assert world.member(w, "b").feeder.stopped_by == "exhaustion"
+    assert world.transformation(w, "b").feeder.stopped_by == "exhaustion"
     assert (
         world.client.add_inputs(w, "a", [NewInput(descriptor={"Seed": s}) for s in (1, 99)]).count
         == 1
     )
-    assert world.member(w, "b").feeder.enabled
+    assert world.transformation(w, "b").feeder.enabled
     world.client.change_feeder(w, "items", "set", {"max_count": 4})
     world.client.resume(w, "c")
     world.settle()

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.documents import TEXTS, group, integers, plugin, retries, step, write_texts
 from tests.support.waiting import eventually
-from tsworkers.backends.node import Node, bury_dead_slots
+from tsworkers.backends.workers.worker import Worker, end_jobs_of_dead_slots
 from tsworkers.db import worker_jobs
 from tsworkers.model import limits
 
@@ -358,7 +358,7 @@ def test_jobs_that_were_lost_together_are_retried_apart(world):
     known_to_be_quick(world, None, 5)
     assert claimed(world, "doomed", seconds=1) == [[1, 1, 1]]
     with world.runtime.database.session() as db:
-        bury_dead_slots(db, world.settings, Node("doomed", 1))
+        end_jobs_of_dead_slots(db, world.settings, Worker("doomed", 1))
     world.report_ended(1)
     world.settle("complete")
     world.pass_time()

@@ -133,11 +133,11 @@ def machine(api, postgres, directories):
             if jobs := self.world.sql(
                 "SELECT token, transformation_id FROM simulated_jobs ORDER BY parcel_id"
             ):
-                token, member_id = jobs[pick % len(jobs)]
+                token, transformation_id = jobs[pick % len(jobs)]
                 self.world.sql(
                     "UPDATE simulated_jobs SET ends_at = now() WHERE token = %(token)s", token=token
                 )
-                self.world.report_ended(member_id)
+                self.world.report_ended(transformation_id)
 
         @rule(choice=picks, pick=picks)
         def command(self, choice, pick):
@@ -233,7 +233,7 @@ def machine(api, postgres, directories):
                 assert set(accounted.values()) <= {1}
                 if source != "items" and not halted:
                     files = [unit for unit in accounted if isinstance(unit, str)]
-                    assert len(files) == self.world.member(
+                    assert len(files) == self.world.transformation(
                         self.w, source.partition("/")[0]
                     ).parcels.get("Done", 0)
 

@@ -1,4 +1,4 @@
-"""A query reads about as many rows as it returns, though the statistics predate its member."""
+"""A query reads about as many rows as it returns, though the statistics predate its transformation."""
 
 import pytest
 

@@ -33,7 +33,7 @@ def test_an_installed_extension_supplies_each_kind_of_plugin(world):
     )
     world.assert_completed(w)
     assert [parcel.input_count for parcel in world.client.parcels(w)] == [3, 2]
-    versions = world.member(w, "a").plugins
+    versions = world.transformation(w, "a").plugins
     assert versions["feeder Ranges"] == versions["action AtLeast"] == "tsworkers-example 1.0.0"
 
 
@@ -171,9 +171,9 @@ def test_a_faulty_plugin_writes_nothing_stalls_nobody_and_shows_in_status(
     world.configure(deadline_seconds=120)
     world.assert_completed(world.run(integers(2), step("a"), name="sound"))
     report = world.client.status(faulty)
-    (member,) = report.transformations
-    assert (member.status, member.inputs) == ("Active", unchanged)
-    assert said in (report.errors + member.errors)[0].message
+    (transformation,) = report.transformations
+    assert (transformation.status, transformation.inputs) == ("Active", unchanged)
+    assert said in (report.errors + transformation.errors)[0].message
     assert world.client.audit(faulty).ok
 
 
@@ -189,7 +189,7 @@ def test_a_plugin_that_keeps_failing_needs_a_person_and_recovers_once_mended(wor
     world.pass_time()
     world.settle()
     world.assert_completed(w)
-    assert world.member(w, "a").errors == []
+    assert world.transformation(w, "a").errors == []
 
 
 @pytest.mark.parametrize(
@@ -200,7 +200,7 @@ def test_a_faulty_action_blocks_with_its_error(world, scripts, script):
     w = world.run(
         integers(1), step("a", actions={"Finalizing": [action("Scripted", script="bad")]})
     )
-    assert world.member(w, "a").status == "FinalizingBlocked"
+    assert world.transformation(w, "a").status == "FinalizingBlocked"
     assert [a.message.split()[:2] for a in world.client.actions(w) if a.result == "Failed"] == [
         ["action", "Scripted"]
     ]

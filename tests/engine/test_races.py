@@ -11,8 +11,8 @@ from tests.support.waiting import eventually
 from tests.support.world import FAILURE, FOR_EVER, LOST, seeds_of
 from tsworkers.db import locks, worker_jobs
 from tsworkers.db.session import Session
-from tsworkers.engine.feed import feed
-from tsworkers.engine.recover import restart
+from tsworkers.engine.dispatch.stranded import restart
+from tsworkers.engine.feed.role import feed
 from tsworkers.engine.work import Work
 from tsworkers.model.errors import Refused, Unavailable
 from tsworkers.model.jobs import Ending, Outcome
@@ -97,12 +97,12 @@ def test_a_stalled_dispatcher_keeps_its_parcels_from_the_restart_routine(world, 
     def meanwhile():
         restart(world.runtime)
         assert world.serve("dispatch", 1) == "left to the task that holds the mutex"
-        assert world.member(w, "a").parcels == {"Reserved": 3}
+        assert world.transformation(w, "a").parcels == {"Reserved": 3}
 
     w = world.start(integers(3), step("a"), simulation=FOR_EVER)
     during(monkeypatch, world.backends["simulated"], "submit", before=meanwhile)
     world.settle()
-    assert (world.member(w, "a").parcels, submitted(world)) == ({"Assigned": 3}, [1, 2, 3])
+    assert (world.transformation(w, "a").parcels, submitted(world)) == ({"Assigned": 3}, [1, 2, 3])
 
 
 def fail():
@@ -117,10 +117,10 @@ def test_a_submit_that_reports_failure_is_settled_by_its_tag(world, monkeypatch,
     w = world.start(integers(2), step("a"), simulation=FOR_EVER)
     during(monkeypatch, world.backends["simulated"], "submit", **{when: fail})
     world.settle(until=lambda: world.errors)
-    assert world.member(w, "a").parcels == {"Reserved": 2}
+    assert world.transformation(w, "a").parcels == {"Reserved": 2}
     world.client.recover()
     world.settle()
-    assert (world.member(w, "a").parcels, submitted(world)) == ({"Assigned": 2}, [1, 2])
+    assert (world.transformation(w, "a").parcels, submitted(world)) == ({"Assigned": 2}, [1, 2])
     assert any(said in entry.message for entry in world.client.log(w))
 
 
@@ -149,7 +149,7 @@ def test_a_parcel_cancelled_while_reserved_needs_no_job_to_end(world, monkeypatc
     world.client.cancel_parcel(1)
     world.settle()
     world.assert_completed(w)
-    assert world.member(w, "a").parcels == {"Cancelled": 1}
+    assert world.transformation(w, "a").parcels == {"Cancelled": 1}
 
 
 def test_only_the_recorded_submissions_outcome_counts(world):
@@ -159,7 +159,7 @@ def test_only_the_recorded_submissions_outcome_counts(world):
     )
     world.report_ended(1)
     world.settle()
-    assert (world.member(w, "a").parcels, submitted(world)) == ({"Assigned": 1}, [1])
+    assert (world.transformation(w, "a").parcels, submitted(world)) == ({"Assigned": 1}, [1])
 
 
 def test_a_packer_that_lost_its_lock_can_no_longer_write(world, scripts):
@@ -178,7 +178,7 @@ def test_a_packer_that_lost_its_lock_can_no_longer_write(world, scripts):
     world.pass_time()
     world.settle()
     world.assert_completed(w)
-    assert (world.member(w, "a").parcels, len(world.errors)) == ({"Done": 3}, 1)
+    assert (world.transformation(w, "a").parcels, len(world.errors)) == ({"Done": 3}, 1)
 
 
 def test_an_output_that_commits_late_still_reaches_the_edge(world, monkeypatch):
@@ -190,7 +190,7 @@ def test_an_output_that_commits_late_still_reaches_the_edge(world, monkeypatch):
         if next(commits) == 1:
             with world.runtime.database.session() as db:
                 feed(Work(world.runtime, db), 2)
-            assert (world.counts(w)["b"], world.member(w, "b").feeder.enabled) == ({}, True)
+            assert (world.counts(w)["b"], world.transformation(w, "b").feeder.enabled) == ({}, True)
         commit(self)
 
     monkeypatch.setattr(Session, "commit", slowly)
@@ -221,7 +221,10 @@ def test_a_feed_under_way_cannot_undo_a_change_to_its_feeder(world, scripts, cha
     w = world.start(plugin("Scripted", script="feed"), step("a"), approving=approving)
     world.settle()
     world.assert_completed(w)
-    assert (world.counts(w)["a"], world.member(w, "a").feeder.state) == ({"Processed": 2}, {})
+    assert (world.counts(w)["a"], world.transformation(w, "a").feeder.state) == (
+        {"Processed": 2},
+        {},
+    )
 
 
 def test_new_upstream_work_against_an_edge_that_is_about_to_report_exhaustion(world, before_batch):
@@ -231,7 +234,7 @@ def test_new_upstream_work_against_an_edge_that_is_about_to_report_exhaustion(wo
     raced = before_batch(0, lambda: world.client.change_feeder(w, "items", "set", {"max_count": 3}))
     world.serve("feed", 2, wanted=True)
     assert raced
-    assert world.member(w, "b").feeder.enabled
+    assert world.transformation(w, "b").feeder.enabled
     world.settle()
     assert world.counts(w)["b"] == {"Processed": 3}
 
@@ -255,14 +258,17 @@ def test_completing_waits_for_unreachable_storage_and_resumes(world, forced):
     world.run_jobs()
     with world.storage_unmounted():
         world.settle()
-        member = world.member(w, "a")
-        assert (member.parcels, member.errors[0].role) == ({"Completing": 2}, "complete")
+        transformation = world.transformation(w, "a")
+        assert (transformation.parcels, transformation.errors[0].role) == (
+            {"Completing": 2},
+            "complete",
+        )
     if forced:
         world.client.fail_parcel(1)
     world.pass_time()
     world.settle()
     world.assert_completed(w)
-    assert (world.delivered(w, "a"), world.member(w, "a").parcels.get("Failed", 0)) == (
+    assert (world.delivered(w, "a"), world.transformation(w, "a").parcels.get("Failed", 0)) == (
         ["0", "1"],
         forced,
     )
@@ -274,7 +280,7 @@ def test_an_output_that_vanishes_before_registration_is_made_again(world):
     world.run_jobs()
     world.stored()[0].unlink()
     world.settle()
-    assert (world.delivered(w, "a"), world.member(w, "a").parcels) == (
+    assert (world.delivered(w, "a"), world.transformation(w, "a").parcels) == (
         ["0"],
         {"Failed": 1, "Done": 1},
     )

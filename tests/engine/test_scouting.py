@@ -44,7 +44,7 @@ def test_approval_starts_what_was_held_and_redoes_nothing(world):
     world.client.resume(w, "paused")
     world.settle()
     world.assert_completed(w)
-    assert world.member(w, "a").parcels == {"Done": 20}
+    assert world.transformation(w, "a").parcels == {"Done": 20}
 
 
 def test_without_an_approving_list_nothing_is_scouted_or_held_for_it(world):
@@ -140,7 +140,7 @@ def test_measured_needs_are_written_into_the_requirements(world, limit, status):
     )
     world.finish_jobs()
     world.settle()
-    assert (world.status(w), world.member(w, "a").requirements.expected_seconds) == (
+    assert (world.status(w), world.transformation(w, "a").requirements.expected_seconds) == (
         status,
         250 * 3600,
     )
@@ -168,7 +168,7 @@ def test_a_scouted_run_of_real_jobs_delivers_each_line_once(world):
         TEXTS, step("a"), step("b", packer=group(4)), approving=approving, backend="workers"
     )
     assert world.delivered(w, "b") == sorted(lines[:10])
-    assert world.member(w, "a").requirements.memory_mb == 256
+    assert world.transformation(w, "a").requirements.memory_mb == 256
     world.client.steer(w, "approve")
     world.settle()
     world.assert_completed(w)

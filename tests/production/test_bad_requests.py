@@ -53,17 +53,17 @@ def test_schemathesis_finds_no_server_error(world, server, tmp_path):
 
 def test_what_the_database_cannot_hold_is_refused(world, server):
     workgraph = world.run(integers(1), step("A"), simulation=FOR_EVER)
-    token, member = server.token("olga", "operator"), f"/v1/workgraphs/{workgraph}/steps/A"
+    token, transformation = server.token("olga", "operator"), f"/v1/workgraphs/{workgraph}/steps/A"
     for method, path, body in [
         ("GET", "/v1/workgraphs/a%00b", ""),
         ("GET", "/v1/workgraphs?before=%00", ""),
         ("GET", f"/v1/parcels/{2**63}", ""),
-        ("POST", f"{member}/inputs/search", '{"cause": "\\u0000"}'),
-        ("POST", f"{member}/inputs/search", '{"lfns": ["\\ud800"]}'),
-        ("POST", f"{member}/inputs/search", '{"where": {"run": NaN}}'),
-        ("POST", f"{member}/inputs/search", '{"where": {"run": 1e999}}'),
-        ("POST", f"{member}/flush", '{"where": {"run": ' + "[" * 5000 + "]" * 5000 + "}}"),
-        ("PATCH", f"{member}/requirements", json.dumps({"cores": 2**63})),
+        ("POST", f"{transformation}/inputs/search", '{"cause": "\\u0000"}'),
+        ("POST", f"{transformation}/inputs/search", '{"lfns": ["\\ud800"]}'),
+        ("POST", f"{transformation}/inputs/search", '{"where": {"run": NaN}}'),
+        ("POST", f"{transformation}/inputs/search", '{"where": {"run": 1e999}}'),
+        ("POST", f"{transformation}/flush", '{"where": {"run": ' + "[" * 5000 + "]" * 5000 + "}}"),
+        ("PATCH", f"{transformation}/requirements", json.dumps({"cores": 2**63})),
         ("POST", "/v1/workgraphs", " " * limits.REQUEST_BYTES + "{}"),
     ]:
         headers = {"content-type": "application/json"}

@@ -99,8 +99,8 @@ class Run:
 
     def count(self, step, status):
         with suppress(Unavailable):
-            members = {m.name: m for m in self._client.status(self.id).transformations}
-            return members[step].inputs.get(status, 0)
+            transformations = {m.name: m for m in self._client.status(self.id).transformations}
+            return transformations[step].inputs.get(status, 0)
 
     def finish(self):
         while self.released < SEEDS:
@@ -180,20 +180,20 @@ def _see_the_probe_fail(site, queue):
 
 
 def _flush_four_ways(site, run):
-    member, api = f"{run.id}/B", site.pods["api"]
+    transformation, api = f"{run.id}/B", site.pods["api"]
     bearer = {"authorization": f"Bearer {os.environ['TSWORKERS_TOKEN']}"}
     celery = ("celery", "-A", "tsworkers.tasks.app", "call", "tsworkers.flush")
     for flush in (
-        lambda: _cli("flush", member),
+        lambda: _cli("flush", transformation),
         lambda: httpx.post(
             f"{api.url}/v1/workgraphs/{run.id}/steps/B/flush",
             headers=bearer,
             trust_env=False,
             timeout=60,
         ).raise_for_status(),
-        lambda: api.run(*celery, "--args", json.dumps([member])),
+        lambda: api.run(*celery, "--args", json.dumps([transformation])),
         lambda: _flower(
-            site, "POST", "/api/task/send-task/tsworkers.flush", json={"args": [member]}
+            site, "POST", "/api/task/send-task/tsworkers.flush", json={"args": [transformation]}
         ).raise_for_status(),
     ):
         run.release()

@@ -27,7 +27,7 @@ _DIAGRAMS = {
 }
 EDGES = {f"{entity} {edge}" for entity, edges in _DIAGRAMS.items() for edge in edges.split()}
 
-MEMBER_STATES = {
+TRANSFORMATION_STATES = {
     "New": {"New"},
     "Scouting": {"Active", "Paused"},
     "Approving": {"Active", "Paused"},

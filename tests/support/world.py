@@ -13,12 +13,12 @@ from contextlib import contextmanager
 import uvicorn
 
 from tests.support import documents
-from tests.support.spec import MEMBER_STATES
+from tests.support.spec import TRANSFORMATION_STATES
 from tsworkers.api.app import create_app
 from tsworkers.backends import BACKENDS
-from tsworkers.backends.node import Node
 from tsworkers.backends.simulated import Simulated
-from tsworkers.backends.slot import Slot
+from tsworkers.backends.workers.slot import Slot
+from tsworkers.backends.workers.worker import Worker
 from tsworkers.client import Client
 from tsworkers.client.delivery import deliver
 from tsworkers.db.session import Database
@@ -169,16 +169,16 @@ class World:
 
     def slot(self, queue="jobs"):
         if queue not in self._slots:
-            node = Node("test", 2)
+            node = Worker("test", 2)
             self._slots[queue] = Slot(
                 self.settings, self.runtime.database, node, queue, self.report_ended
             )
         return self._slots[queue]
 
-    def report_ended(self, member_id):
+    def report_ended(self, transformation_id):
         self.sql(
             "UPDATE wakeups SET wanted = wanted + 1 WHERE role = 'complete' AND subject = %(id)s",
-            id=member_id,
+            id=transformation_id,
         )
 
     def settle(self, *roles, until=lambda: False):
@@ -204,17 +204,17 @@ class World:
 
     def finish_jobs(self):
         """End the simulated jobs that would run for ever."""
-        for (member_id,) in set(
+        for (transformation_id,) in set(
             self.sql("UPDATE simulated_jobs SET ends_at = now() RETURNING transformation_id")
         ):
-            self.report_ended(member_id)
+            self.report_ended(transformation_id)
 
     def status(self, workgraph):
         report = self.client.status(workgraph)
-        assert {m.status for m in report.transformations} <= MEMBER_STATES[report.status]
+        assert {m.status for m in report.transformations} <= TRANSFORMATION_STATES[report.status]
         return report.status
 
-    def member(self, workgraph, name):
+    def transformation(self, workgraph, name):
         return next(m for m in self.client.status(workgraph).transformations if m.name == name)
 
     def counts(self, workgraph):
@@ -249,7 +249,7 @@ class World:
             away.rename(self.data)
 
     def _skip_retry_delays(self):
-        members = self.sql(
+        transformations = self.sql(
             """
             UPDATE inputs SET delayed_until = now()
             WHERE delayed_until > now() AND failure IS NOT NULL RETURNING transformation_id
@@ -262,7 +262,7 @@ class World:
                 role = 'pack' AND subject = ANY(%(ids)s::int[])
                 OR role = 'steer' AND due_at < now() + interval '0.5 s' AND %(scouts)s) RETURNING role
             """,
-            ids=[member_id for (member_id,) in members],
+            ids=[transformation_id for (transformation_id,) in transformations],
             scouts=self._progressed(),
         )
         return bool(due)

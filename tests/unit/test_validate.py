@@ -177,7 +177,7 @@ def test_what_can_be_supplied_later_is_only_a_warning_to_validate(folder):
 def essence(workgraph):
     return [
         (m.name, m.feeder, m.definition.packer, m.definition.outputs, m.producers)
-        for m in workgraph.members
+        for m in workgraph.transformations
     ], workgraph.definition
 
 

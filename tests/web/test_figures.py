@@ -59,7 +59,7 @@ def test_rate_and_time_left_come_from_the_newest_jobs(world):
             WHEN recovers_id IS NOT NULL THEN interval '9 days' ELSE interval '19 hours' END
         WHERE status = 'Done' AND transformation_id = %(id)s
         """,
-        id=world.member(workgraph, "A").id,
+        id=world.transformation(workgraph, "A").id,
     )
     world.turn("feed"), world.turn("pack")
     with world.runtime.database.session() as db:

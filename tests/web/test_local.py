@@ -39,9 +39,9 @@ def test_the_chaos_demo_through_its_printed_link(new_home, page):
     expect_notice(page, "Workgraph")
 
     while (waited := wait(home.client, "chaos", timeout=200))[0] is Waited.NEEDS_PERSON:
-        for member in waited[1].transformations:
-            if member.inputs.get("Problematic"):
-                home.client.reset_inputs("chaos", member.name, Selection())
+        for transformation in waited[1].transformations:
+            if transformation.inputs.get("Problematic"):
+                home.client.reset_inputs("chaos", transformation.name, Selection())
     expect_state(page, "Completed")
     simulate = home.finish(demo)[0]["transformations"][0]
     assert simulate["inputs"]["Split"] > 0

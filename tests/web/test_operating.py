@@ -116,7 +116,7 @@ def test_steering_a_step(world, page, visit):
     expect(feeder).to_contain_text("at the start")
     press(feeder, "Enable")
     expect(feeder).to_contain_text("Stateon")
-    assert world.member(workgraph, "A").requirements.priority == 5
+    assert world.transformation(workgraph, "A").requirements.priority == 5
 
     follow(detail, "Inputs")
     rows = detail.locator("tbody tr")

@@ -13,7 +13,7 @@ from tsworkers.model.health import Diagnosis
 from tsworkers.model.reports import Changed
 from tsworkers.operations.doctor import diagnose
 from tsworkers.operations.metrics import Metrics
-from tsworkers.operations.tokens import Keeper
+from tsworkers.operations.tokens import Tokens
 from tsworkers.tasks.broker import queue_depths
 
 router = APIRouter()
@@ -42,16 +42,16 @@ def get_diagnosis(work: Working) -> Diagnosis:
 @router.post("/tokens")
 @open_to(Rank.ADMIN)
 def create_token(work: Working, request: TokenRequest) -> IssuedToken:
-    return Keeper(work.db, work.author).create_token(request)
+    return Tokens(work.db, work.author).create_token(request)
 
 
 @router.get("/tokens")
 @open_to(Rank.ADMIN)
 def list_tokens(work: Working, page: Page) -> list[Token]:
-    return Keeper(work.db, work.author).tokens(page.after, page.limit)
+    return Tokens(work.db, work.author).tokens(page.after, page.limit)
 
 
 @router.delete("/tokens/{token_id}")
 @open_to(Rank.ADMIN)
 def revoke_token(work: Working, token_id: RowId) -> Changed:
-    return Keeper(work.db, work.author).revoke_token(token_id)
+    return Tokens(work.db, work.author).revoke_token(token_id)

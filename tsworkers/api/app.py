@@ -7,7 +7,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 
 from tsworkers import web
-from tsworkers.api import administration, dashboard, files, jobs, looking, refusals, steering
+from tsworkers.api import administration, commands, dashboard, files, jobs, refusals, reports
 from tsworkers.api.dependencies import AUTHORISED
 from tsworkers.api.guards import PREFIX, Guard
 from tsworkers.engine.work import Runtime
@@ -33,7 +33,7 @@ def create_app(runtime: Runtime) -> FastAPI:
     )
     app.state.runtime = runtime
     app.add_middleware(Guard)
-    for module in (administration, dashboard, files, jobs, looking, steering):
+    for module in (administration, dashboard, files, jobs, reports, commands):
         app.include_router(module.router, prefix=PREFIX, dependencies=[_BEARER, AUTHORISED])
     app.add_api_route("/healthz", _answer, status_code=204, include_in_schema=False)
     web.mount(app)

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from tsworkers.db import job_tables
 from tsworkers.db.session import Record, Session
-from tsworkers.model.entities import Member
+from tsworkers.model.entities import Transformation
 from tsworkers.model.jobs import Ending, Outcome
 from tsworkers.ports import Ended, Waker
 from tsworkers.settings import Settings
@@ -19,11 +19,13 @@ class InDatabase:
     submit_deadline_seconds = 0.0
     max_in_flight: int | None = None
 
-    def __init__(self, db: Session, waker: Waker, member: Member, settings: Settings) -> None:
+    def __init__(
+        self, db: Session, waker: Waker, transformation: Transformation, settings: Settings
+    ) -> None:
         self._settings = settings
         self._db = db
         self._waker = waker
-        self._member = member
+        self._transformation = transformation
 
     def find(self, tokens: Collection[str]) -> set[str]:
         return job_tables.find(self._db, self.table, tokens)

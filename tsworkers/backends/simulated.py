@@ -30,26 +30,28 @@ class Simulated(InDatabase):
         """Any number."""
 
     def submit(self, jobs: Sequence[Job]) -> None:
-        simulation = self._member.workgraph.simulation
+        simulation = self._transformation.workgraph.simulation
         seed = simulation.seed
         dice = random.Random(None if seed is None else f"{seed}/{jobs[0].parcel_id}")
         rows = [
             {"token": job.token, "parcel_id": job.parcel_id, "outcome": self._outcome(job, dice)}
             for job in jobs
         ]
-        simulated_jobs.enqueue(self._db, self._member.id, simulation.duration_seconds, rows)
+        simulated_jobs.enqueue(self._db, self._transformation.id, simulation.duration_seconds, rows)
 
     def cancel(self, tokens: Collection[str]) -> None:
         simulated_jobs.cancel(self._db, tokens, CANCELLED)
 
     def poll(self, after_parcel_id: int, limit: int) -> list[Ended]:
-        return as_ended(simulated_jobs.ended(self._db, self._member.id, after_parcel_id, limit))
+        return as_ended(
+            simulated_jobs.ended(self._db, self._transformation.id, after_parcel_id, limit)
+        )
 
     def next_poll_seconds(self) -> float | None:
-        return simulated_jobs.seconds_to_next_end(self._db, self._member.id)
+        return simulated_jobs.seconds_to_next_end(self._db, self._transformation.id)
 
     def _outcome(self, job: Job, dice: random.Random) -> Outcome:
-        simulation = self._member.workgraph.simulation
+        simulation = self._transformation.workgraph.simulation
         seconds = simulation.duration_seconds
         failed = dice.random() < simulation.failure_rate
         usage = Usage(exit_code=int(failed), wall_seconds=seconds, cpu_seconds=seconds)

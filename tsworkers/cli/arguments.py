@@ -61,7 +61,7 @@ def group(help_: str | None = None) -> typer.Typer:
     return typer.Typer(help=help_, rich_markup_mode=None, no_args_is_help=True)
 
 
-def member(reference: str, part: str = "STEP") -> tuple[str, str]:
+def transformation(reference: str, part: str = "STEP") -> tuple[str, str]:
     workgraph, _, name = reference.partition("/")
     if not (workgraph and name):
         raise typer.BadParameter(

@@ -11,7 +11,6 @@ import typer
 from tsworkers.cli import arguments as args
 from tsworkers.cli import terminal
 from tsworkers.cli.connection import Connection, connect
-from tsworkers.cli.watching import see_through
 
 DOCUMENTS = Path(__file__).parents[1] / "demo"
 CHAOS_SLOTS = 16
@@ -35,15 +34,18 @@ def demo(
 
 
 def _real(connection: Connection, slots: int | None, outdir: Path | None) -> int:
+    from tsworkers.cli.waiting import run_to_end
+
     client = connection.client
     workgraph = client.submit(DOCUMENTS / "demo.cwl", start=True, slots=slots).id
-    status = see_through(connection, workgraph, outdir)
+    status = run_to_end(connection, workgraph, outdir)
     for file in client.outputs(workgraph, "spectrum"):
         terminal.say("\n" + b"".join(client.file_content(file.id)).decode())
     return status
 
 
 def _chaos(connection: Connection, slots: int | None, duration: float) -> int:
+    from tsworkers.cli.waiting import run_to_end
     from tsworkers.model.jobs import Simulation
 
     workgraph = connection.client.submit(
@@ -53,7 +55,7 @@ def _chaos(connection: Connection, slots: int | None, duration: float) -> int:
         slots=slots or CHAOS_SLOTS,
         simulation=Simulation(duration_seconds=duration, failure_rate=0.5, partial_rate=0.2),
     ).id
-    status = see_through(connection, workgraph, None, on_person=_wait_for_person)
+    status = run_to_end(connection, workgraph, None, on_person=_wait_for_person)
     # Leaving would stop the cluster, and the dashboard with it.
     if connection.home and sys.stdin.isatty():
         terminal.say("Press Enter when you have finished with the dashboard.")

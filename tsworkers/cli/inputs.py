@@ -53,7 +53,7 @@ def list_inputs(
     limit: args.Limit = 1000,
 ) -> None:
     """List inputs."""
-    names, selection = args.member(step), _selection(status, lfn, cause, where)
+    names, selection = args.transformation(step), _selection(status, lfn, cause, where)
     found = listing(lambda client: client.inputs(*names, selection), limit)
     rows = [
         (
@@ -85,7 +85,7 @@ def add(
     """Add catalogued files to a step's pool, or with only a descriptor, a seed."""
     from tsworkers.model.requests import NewInput
 
-    names, values = args.member(step), args.metadata(descriptor)
+    names, values = args.transformation(step), args.metadata(descriptor)
     new = (
         [NewInput(lfn=name, descriptor=values) for name in lfn]
         if lfn
@@ -105,7 +105,7 @@ def reset(
     yes: args.Yes = False,
 ) -> None:
     """Return quarantined inputs to the pool, with a fresh retry budget and their files as they are now."""
-    names, selection = args.member(step), _selection(status, lfn, cause, where)
+    names, selection = args.transformation(step), _selection(status, lfn, cause, where)
 
     def request(client: "Client") -> "Changed":
         move = partial(client.reset_inputs, *names)
@@ -128,7 +128,7 @@ def write_off(
     yes: args.Yes = False,
 ) -> None:
     """Give up on quarantined inputs, or with --status Unassigned on waiting ones."""
-    names, selection = args.member(step), _selection(status, lfn, cause, where)
+    names, selection = args.transformation(step), _selection(status, lfn, cause, where)
 
     def request(client: "Client") -> "Changed":
         move = partial(client.write_off_inputs, *names)

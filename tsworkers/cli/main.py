@@ -10,14 +10,14 @@ import typer
 
 from tsworkers.cli import (
     actions,
-    author,
+    documents,
     files,
     inputs,
     install,
     job,
-    look,
-    machine,
+    local,
     parcels,
+    reports,
     steer,
     terminal,
     user_jobs,  # noqa: F401  # adds to the `job` group
@@ -35,7 +35,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     no_args_is_help=True,
 )
-for _module in (machine, author, job, files, look, steer):
+for _module in (local, documents, job, files, reports, steer):
     app.add_typer(_module.app)
 app.add_typer(inputs.app, name="inputs")
 app.add_typer(parcels.app, name="parcels")

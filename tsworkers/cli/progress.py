@@ -28,14 +28,17 @@ def progress() -> Iterator[Show]:
 
     def show(report: WorkgraphReport) -> None:
         grid = Table.grid(padding=(0, 2))
-        for member, (settled, total, note) in zip(
+        for transformation, (settled, total, note) in zip(
             report.transformations, _tallies(report), strict=True
         ):
             bar = ProgressBar(
                 total or 1, settled, width=24, complete_style="green", finished_style="green"
             )
             grid.add_row(
-                Text(terminal.printable(member.name)), bar, f"{settled:,}/{total:,}", Text(note)
+                Text(terminal.printable(transformation.name)),
+                bar,
+                f"{settled:,}/{total:,}",
+                Text(note),
             )
         errors = (Text(terminal.printable(line), "red") for line in views.errors(report))
         live.update(
@@ -50,15 +53,19 @@ def progress() -> Iterator[Show]:
 
 
 def _tallies(report: WorkgraphReport) -> Iterator[tuple[int, int, str]]:
-    for member in report.transformations:
+    for transformation in report.transformations:
         notes = {
-            "in flight": member.parcels.get(ParcelStatus.ASSIGNED),
-            "failed": member.parcels.get(ParcelStatus.FAILED),
-            "quarantined": member.inputs.get(InputStatus.PROBLEMATIC),
+            "in flight": transformation.parcels.get(ParcelStatus.ASSIGNED),
+            "failed": transformation.parcels.get(ParcelStatus.FAILED),
+            "quarantined": transformation.inputs.get(InputStatus.PROBLEMATIC),
         }
         note = ", ".join(f"{count:,} {name}" for name, count in notes.items() if count)
-        settled = sum(member.inputs.get(status, 0) for status in _SETTLED)
-        yield settled, sum(member.inputs.values()), "paused" if member.paused_by else note
+        settled = sum(transformation.inputs.get(status, 0) for status in _SETTLED)
+        yield (
+            settled,
+            sum(transformation.inputs.values()),
+            "paused" if transformation.paused_by else note,
+        )
 
 
 class _Lines:
@@ -70,8 +77,8 @@ class _Lines:
     def show(self, report: WorkgraphReport) -> None:
         now, state = time.monotonic(), [views.headline(report), *views.errors(report)]
         steps = "; ".join(
-            f"{member.name} {settled:,}/{total:,}" + (f" ({note})" if note else "")
-            for member, (settled, total, note) in zip(
+            f"{transformation.name} {settled:,}/{total:,}" + (f" ({note})" if note else "")
+            for transformation, (settled, total, note) in zip(
                 report.transformations, _tallies(report), strict=True
             )
         )

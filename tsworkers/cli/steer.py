@@ -1,4 +1,4 @@
-"""Commands that steer a workgraph, its members and their feeders."""
+"""Commands that steer a workgraph, its transformations and their feeders."""
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -36,10 +36,10 @@ def _destructive(command: str, help_: str, effect: str) -> None:
     def steer(workgraph: args.Workgraph, yes: args.Yes = False) -> None:
         def request(client: "Client") -> "Changed":
             report = client.status(workgraph, unambiguous=True)
-            members = report.transformations
-            inputs = sum(m.inputs.get(status, 0) for m in members for status in LIVE_INPUTS)
-            live = sum(m.parcels.get(status, 0) for m in members for status in LIVE_PARCELS)
-            done = sum(m.parcels.get(ParcelStatus.DONE, 0) for m in members)
+            transformations = report.transformations
+            inputs = sum(m.inputs.get(status, 0) for m in transformations for status in LIVE_INPUTS)
+            live = sum(m.parcels.get(status, 0) for m in transformations for status in LIVE_PARCELS)
+            done = sum(m.parcels.get(ParcelStatus.DONE, 0) for m in transformations)
             loss = effect.format(
                 inputs=plural(inputs, "input"),
                 parcels=plural(live, "parcel"),
@@ -92,21 +92,21 @@ _destructive(
 @app.command()
 def pause(step: args.Step) -> None:
     """Stop a step from feeding, packing and dispatching."""
-    names = args.member(step)
+    names = args.transformation(step)
     change(lambda client: client.pause(*names))
 
 
 @app.command()
 def resume(step: args.Step) -> None:
     """Let a paused step go on."""
-    names = args.member(step)
+    names = args.transformation(step)
     change(lambda client: client.resume(*names))
 
 
 @app.command()
 def flush(step: args.Step, where: args.Where = None) -> int:
     """Pack the inputs that a step's packer is holding back."""
-    names, conditions = args.member(step), args.metadata(where)
+    names, conditions = args.transformation(step), args.metadata(where)
     with connect() as connection:
         if connection.stopped:
             return terminal.failure(
@@ -121,7 +121,7 @@ def flush(step: args.Step, where: args.Where = None) -> int:
 def set_feeder(fed_input: FedInput, arguments: args.Assignments) -> None:
     """Change some of its arguments. KEY= takes one away."""
     removed = [word[:-1] for word in arguments if word.find("=") == len(word) - 1 > 0]
-    names = args.member(fed_input, "INPUT")
+    names = args.transformation(fed_input, "INPUT")
     values = {
         key: value for key, value in args.assignments(arguments).items() if key not in removed
     }
@@ -131,7 +131,7 @@ def set_feeder(fed_input: FedInput, arguments: args.Assignments) -> None:
 def _switch(verb: Literal["enable", "disable", "rewind"], help_: str) -> None:
     @feeder.command(verb, help=help_)
     def switch(fed_input: FedInput) -> None:
-        names = args.member(fed_input, "INPUT")
+        names = args.transformation(fed_input, "INPUT")
         change(lambda client: client.change_feeder(*names, verb))
 
 
@@ -143,5 +143,5 @@ _switch("rewind", "Clear its bookmark, to feed what it missed. Nothing is fed tw
 @requirements.command("set")
 def set_requirements(step: args.Step, values: args.Assignments) -> None:
     """Set requirements, such as priority=5 or memory_mb=4000."""
-    names, changes = args.member(step), args.assignments(values)
+    names, changes = args.transformation(step), args.assignments(values)
     change(lambda client: client.set_requirements(*names, changes))

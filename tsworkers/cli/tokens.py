@@ -13,7 +13,7 @@ from tsworkers.cli.connection import connect
 
 if TYPE_CHECKING:
     from tsworkers.client import Client
-    from tsworkers.operations.tokens import Keeper
+    from tsworkers.operations.tokens import Tokens
 
 app = args.group("Manage API tokens. Needs the admin role, or the installation's own settings.")
 
@@ -37,8 +37,8 @@ def create(
         request = TokenRequest(name=name, roles=role, expires_in=days * DAY_SECONDS)
     except ValidationError as error:
         raise BadRequest(f"Cannot make this token: {explain(error)}") from None
-    with _keeper() as keeper:
-        token = keeper.create_token(request)
+    with _token_store() as store:
+        token = store.create_token(request)
     terminal.result(token, token.secret)
     terminal.say(f"Token {token.id} expires in {days} days. Give it as TSWORKERS_TOKEN.")
     for named in sorted(set(role) - set(Rank)):
@@ -48,8 +48,8 @@ def create(
 @app.command("list")
 def list_() -> None:
     """List the tokens, without their secrets."""
-    with _keeper() as keeper:
-        found = list(keeper.tokens())
+    with _token_store() as store:
+        found = list(store.tokens())
     rows = (
         (
             t.id,
@@ -66,13 +66,13 @@ def list_() -> None:
 @app.command()
 def revoke(token: Annotated[int, typer.Argument(metavar="ID", min=0, max=2**63 - 1)]) -> None:
     """Revoke a token, from its next call on."""
-    with _keeper() as keeper:
-        changed = keeper.revoke_token(token)
+    with _token_store() as store:
+        changed = store.revoke_token(token)
     terminal.result(changed, changed.message)
 
 
 @contextmanager
-def _keeper() -> Iterator["Client | Keeper"]:
+def _token_store() -> Iterator["Client | Tokens"]:
     """The API, or else the database itself, which is how the first token is made."""
     from tsworkers.settings import load_settings
 
@@ -83,8 +83,8 @@ def _keeper() -> Iterator["Client | Keeper"]:
     from tsworkers.db import migrations
     from tsworkers.db.session import Database
     from tsworkers.model.access import account_name
-    from tsworkers.operations.tokens import Keeper
+    from tsworkers.operations.tokens import Tokens
 
     with closing(Database(settings)) as database, database.session() as db:
         migrations.require_head(db)
-        yield Keeper(db, account_name())
+        yield Tokens(db, account_name())

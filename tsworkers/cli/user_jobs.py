@@ -8,8 +8,8 @@ import typer
 
 from tsworkers.cli import arguments as args
 from tsworkers.cli import terminal
-from tsworkers.cli.author import submit_document
 from tsworkers.cli.connection import STOPPED, change, connect
+from tsworkers.cli.documents import submit_document
 from tsworkers.cli.job import job
 from tsworkers.cli.parcels import logs as parcel_logs
 from tsworkers.model.statuses import LIVE_PARCELS, ParcelStatus
@@ -71,13 +71,13 @@ def outputs(
     outdir: Annotated[Path, typer.Option(metavar="D", help="Where to put them.")] = Path(),
 ) -> None:
     """Copy each File output to D/<output>/, and the rest and the sandbox to D/sandbox-<job>/."""
-    from tsworkers.cli.following import hand_over
+    from tsworkers.cli.outputs import deliver_or_locate
     from tsworkers.client.delivery import sandbox_folder
 
     with connect() as connection:
         client = connection.client
         report = client.job(job_id)
-        lines = hand_over(connection, client.status(report.id), outdir, report.parcel)
+        lines = deliver_or_locate(connection, client.status(report.id), outdir, report.parcel)
         if report.parcel and report.parcel.kept:
             folder = outdir / sandbox_folder(report.id)
             lines.append(f"Its other outputs and its sandbox are in {folder}.")

@@ -24,16 +24,17 @@ def headline(report: reports.WorkgraphSummary) -> str:
 
 
 def status(report: reports.WorkgraphReport) -> str:
-    members = report.transformations
+    transformations = report.transformations
     rows = [
         (
-            member.name,
-            member.status,
-            "on" if member.feeder.enabled else "off",
-            counts(member.inputs) + (f" ({member.delayed:,} delayed)" if member.delayed else ""),
-            counts(member.parcels),
+            transformation.name,
+            transformation.status,
+            "on" if transformation.feeder.enabled else "off",
+            counts(transformation.inputs)
+            + (f" ({transformation.delayed:,} delayed)" if transformation.delayed else ""),
+            counts(transformation.parcels),
         )
-        for member in members
+        for transformation in transformations
     ]
     lines = [
         headline(report),
@@ -46,10 +47,10 @@ def status(report: reports.WorkgraphReport) -> str:
 
 def _moved(report: reports.WorkgraphReport) -> list[str]:
     return [
-        f"{member.name}: {plural(moved.files, 'file')}, {moved.bytes:,} bytes "
-        f"{'removed from' if member.operation == 'remove' else 'copied to'} {storage}"
-        for member in report.transformations
-        for storage, moved in member.storages.items()
+        f"{transformation.name}: {plural(moved.files, 'file')}, {moved.bytes:,} bytes "
+        f"{'removed from' if transformation.operation == 'remove' else 'copied to'} {storage}"
+        for transformation in report.transformations
+        for storage, moved in transformation.storages.items()
     ]
 
 

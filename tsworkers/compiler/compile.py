@@ -10,15 +10,15 @@ from tsworkers.compiler.constants import Constants
 from tsworkers.compiler.diagnostics import Diagnostics
 from tsworkers.compiler.document import Document, Hint, Step, read
 from tsworkers.compiler.graph import Graph, Node
-from tsworkers.compiler.members import Members
 from tsworkers.compiler.parsing import Map
 from tsworkers.compiler.processes import Bodies, digest
 from tsworkers.compiler.shorthands import expand_run_process
 from tsworkers.compiler.steps import Steps
 from tsworkers.compiler.topology import Topology
+from tsworkers.compiler.transformations import TransformationCompiler
 from tsworkers.model.definition import (
     Bundle,
-    CompiledMember,
+    CompiledTransformation,
     CompiledWorkgraph,
     WorkgraphDefinition,
     files_of_input,
@@ -83,7 +83,7 @@ class _Compiler:
     def workgraph(self, backend: str | None, without: Collection[str]) -> CompiledWorkgraph:
         document, hint = self._document, self._hint
         topology = self._topology(without)
-        compiler = Members(
+        compiler = TransformationCompiler(
             topology,
             self._feeders,
             self._steps,
@@ -96,11 +96,11 @@ class _Compiler:
             compiler.signatures[name] = digest(
                 [feeder.plugin.model_dump(), self._surveys.get(name)]
             )
-        members = [
+        transformations = [
             compiler.compile(topology.nodes[name], hint.output_sandbox) for name in topology.order
         ]
-        for member in members:
-            self._check_outputs(topology.nodes[member.name], member)
+        for transformation in transformations:
+            self._check_outputs(topology.nodes[transformation.name], transformation)
         binder = self._binder(document.hint)
         approving = [
             binder.bind(points.ACTIONS[ActionList.APPROVING], a).plugin for a in hint.approving
@@ -108,20 +108,20 @@ class _Compiler:
         fingerprint = {
             "the document": digest(document.workflow),
             "the inputs": digest(
-                [{m.name: m.definition.constants for m in members}, compiler.versions]
+                [{m.name: m.definition.constants for m in transformations}, compiler.versions]
             ),
             **{files_of_input(name): survey for name, survey in self._surveys.items()},
-            **{f"the tool of step '{m.name}'": m.definition.process for m in members},
+            **{f"the tool of step '{m.name}'": m.definition.process for m in transformations},
         }
         label = document.workflow.get("label")
         return CompiledWorkgraph(
             name=document.name,
             label=None if label is None else str(label),
             type=hint.type,
-            definition=self._definition(members, binder),
+            definition=self._definition(transformations, binder),
             approving=approving,
             plugins=binder.versions,
-            members=members,
+            transformations=transformations,
             processes=self._steps.processes,
             files=list(self._constants.files.values()),
             lfns={lfn: (place.file, place.line) for lfn, place in self._constants.lfns.items()},
@@ -129,15 +129,21 @@ class _Compiler:
             fingerprint=fingerprint,
         )
 
-    def _definition(self, members: list[CompiledMember], binder: Binder) -> WorkgraphDefinition:
+    def _definition(
+        self, transformations: list[CompiledTransformation], binder: Binder
+    ) -> WorkgraphDefinition:
         hint, user_job = self._hint, self._document.user_job
-        scouts = bool(hint.approving) and any(member.definition.held is None for member in members)
+        scouts = bool(hint.approving) and any(
+            transformation.definition.held is None for transformation in transformations
+        )
         if hint.approving and not scouts:
-            message = "every member is held back, so nothing is scouted and `approving` never runs."
+            message = "every transformation is held back, so nothing is scouted and `approving` never runs."
             self._diagnostics.warning("nothing-to-scout", message, self._document.hint.place)
         active = {h.name: h for h in (hint.target and defaults.TARGET_HOOK, hint.hooks.Active) if h}
         scouting_hook = hint.hooks.ScoutingToApproving or defaults.SCOUTING_HOOK
-        of_job = {name: [f"{m.name}/{name}"] for m in members for name in m.definition.outputs}
+        of_job = {
+            name: [f"{m.name}/{name}"] for m in transformations for name in m.definition.outputs
+        }
         return WorkgraphDefinition(
             outputs=of_job if user_job else self._graph.outputs,
             target=hint.target,
@@ -185,11 +191,11 @@ class _Compiler:
         borrowed = any(s.partition("/")[0] in without for s in node.sources if "/" in s)
         return needed.issuperset(node.sources) and not (borrowed and node.removes)
 
-    def _check_outputs(self, node: Node, member: CompiledMember) -> None:
+    def _check_outputs(self, node: Node, transformation: CompiledTransformation) -> None:
         if node.step is None or self._document.user_job:
             return
         for name, place in node.step.outputs.items():
-            registered = name in member.definition.outputs
+            registered = name in transformation.definition.outputs
             used = f"{node.name}/{name}" in self._graph.used
             if registered and not used:
                 message = (

@@ -1,4 +1,4 @@
-"""The members that a document declares, where each takes its files from, and the rules on that."""
+"""The transformations that a document declares, where each takes its files from, and the rules on that."""
 
 from dataclasses import dataclass, field
 

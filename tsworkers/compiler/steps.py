@@ -1,4 +1,4 @@
-"""The part of a member that comes from its step's process."""
+"""The part of a transformation that comes from its step's process."""
 
 import math
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ from tsworkers.settings import Settings
 
 @dataclass
 class Fitted:
-    # Fields of the member's definition.
+    # Fields of the transformation's definition.
     definition: dict[str, Any] = field(default_factory=dict)
     # What its ResourceRequirement asks for.
     requirements: dict[str, int] = field(default_factory=dict)

@@ -94,7 +94,7 @@ class Topology:
         return list(dict.fromkeys(named + takers))
 
     def _choose_evaluator(self, name: str, place: Place) -> None:
-        """The taker that runs soonest. An input that is only read on the side gets its own member."""
+        """The taker that runs soonest. An input that is only read on the side gets its own transformation."""
         takers = [node.name for node in self.nodes.values() if name in node.sources]
         takers.sort(key=lambda n: (_LATENESS.index(self.held[n]), len(_above(self._direct, [n]))))
         on_the_side = name in self._follows.values() or any(

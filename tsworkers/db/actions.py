@@ -8,21 +8,25 @@ from tsworkers.model.proposals import Verdict
 from tsworkers.model.statuses import ActionList
 
 _LIST = """workgraph_key = %(key)s AND list = %(list)s
-    AND transformation_id IS NOT DISTINCT FROM %(member)s"""
+    AND transformation_id IS NOT DISTINCT FROM %(transformation)s"""
 _RESET = "result = NULL, message = '', state = '{}', forced_by = NULL, epoch = epoch + 1"
 
 
 def create(
-    db: Session, key: int, member_id: int | None, list_: ActionList, plugins: Sequence[Plugin]
+    db: Session,
+    key: int,
+    transformation_id: int | None,
+    list_: ActionList,
+    plugins: Sequence[Plugin],
 ) -> None:
     db.execute(
         """
         INSERT INTO actions (workgraph_key, transformation_id, list, name, args)
-        SELECT %(key)s, %(member)s, %(list)s, name, args
+        SELECT %(key)s, %(transformation)s, %(list)s, name, args
         FROM json_to_recordset(%(plugins)s) given (name text, args json)
         """,
         key=key,
-        member=member_id,
+        transformation=transformation_id,
         list=list_,
         plugins=as_json(plugins),
     )
@@ -39,7 +43,9 @@ def of_workgraph(db: Session, key: int) -> Sequence[Record]:
     )
 
 
-def next_in(db: Session, key: int, member_id: int | None, list_: ActionList) -> Record | None:
+def next_in(
+    db: Session, key: int, transformation_id: int | None, list_: ActionList
+) -> Record | None:
     """The first action of a list that has not succeeded."""
     return db.row(
         f"""
@@ -47,13 +53,18 @@ def next_in(db: Session, key: int, member_id: int | None, list_: ActionList) -> 
         ORDER BY id LIMIT 1
         """,
         key=key,
-        member=member_id,
+        transformation=transformation_id,
         list=list_,
     )
 
 
-def reset_list(db: Session, key: int, member_id: int | None, list_: ActionList) -> None:
-    db.execute(f"UPDATE actions SET {_RESET} WHERE {_LIST}", key=key, member=member_id, list=list_)
+def reset_list(db: Session, key: int, transformation_id: int | None, list_: ActionList) -> None:
+    db.execute(
+        f"UPDATE actions SET {_RESET} WHERE {_LIST}",
+        key=key,
+        transformation=transformation_id,
+        list=list_,
+    )
 
 
 def reset(db: Session, action_id: int) -> None:

@@ -6,7 +6,7 @@ from tsworkers.db.job_tables import AMONG_TOKENS
 from tsworkers.db.session import NO_FSYNC, Record, Session, as_json
 from tsworkers.model.jobs import Job, Outcome
 
-_OURS = "transformation_id = %(member)s AND backend = %(backend)s"
+_OURS = "transformation_id = %(transformation)s AND backend = %(backend)s"
 _JOBS = """
     SELECT token, tag, position, accepted, cancelled, doubt,
         extract(epoch FROM now() - submitted_at)::float AS age,
@@ -16,14 +16,16 @@ _JOBS = """
 """
 
 
-def record(db: Session, member_id: int, backend: str, tag: str, jobs: Sequence[Job]) -> None:
+def record(
+    db: Session, transformation_id: int, backend: str, tag: str, jobs: Sequence[Job]
+) -> None:
     db.execute(
         """
         INSERT INTO batch_jobs (token, parcel_id, transformation_id, backend, tag, position)
-        SELECT token, parcel_id, %(member)s, %(backend)s, %(tag)s, position
+        SELECT token, parcel_id, %(transformation)s, %(backend)s, %(tag)s, position
         FROM json_populate_recordset(NULL::batch_jobs, %(rows)s)
         """,
-        member=member_id,
+        transformation=transformation_id,
         backend=backend,
         tag=tag,
         rows=as_json(
@@ -43,18 +45,22 @@ def by_token(db: Session, backend: str, tokens: Collection[str]) -> Sequence[Rec
     )
 
 
-def live(db: Session, member_id: int, backend: str) -> Sequence[Record]:
-    return db.rows(f"{_JOBS} WHERE {_OURS} AND outcome IS NULL", member=member_id, backend=backend)
+def live(db: Session, transformation_id: int, backend: str) -> Sequence[Record]:
+    return db.rows(
+        f"{_JOBS} WHERE {_OURS} AND outcome IS NULL",
+        transformation=transformation_id,
+        backend=backend,
+    )
 
 
-def seconds_since_submission(db: Session, member_id: int, backend: str) -> float | None:
+def seconds_since_submission(db: Session, transformation_id: int, backend: str) -> float | None:
     """Of the newest job that has not ended. Zero while any is being cancelled."""
     seconds: float | None = db.value(
         f"""
         SELECT min(CASE WHEN cancelled THEN 0 ELSE extract(epoch FROM now() - submitted_at) END)::float
         FROM batch_jobs WHERE {_OURS} AND outcome IS NULL
         """,
-        member=member_id,
+        transformation=transformation_id,
         backend=backend,
     )
     return seconds
@@ -90,14 +96,16 @@ def end(db: Session, outcomes: Mapping[str, Outcome]) -> None:
         )
 
 
-def ended(db: Session, member_id: int, backend: str, after: int, limit: int) -> Sequence[Record]:
+def ended(
+    db: Session, transformation_id: int, backend: str, after: int, limit: int
+) -> Sequence[Record]:
     return db.rows(
         f"""
         SELECT parcel_id, token, outcome::text FROM batch_jobs
         WHERE {_OURS} AND outcome IS NOT NULL AND parcel_id > %(after)s
         ORDER BY parcel_id LIMIT %(limit)s
         """,
-        member=member_id,
+        transformation=transformation_id,
         backend=backend,
         after=after,
         limit=limit,

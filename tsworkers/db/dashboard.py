@@ -16,7 +16,7 @@ def _parcels(status: str, order: str, limit: str, below: str = _NO_BOUND) -> str
     """One end of a status in the by-status index; see `paging` for why it is a range."""
     return f"""
         SELECT * FROM parcels
-        WHERE transformation_id = %(member)s AND status BETWEEN '{status}' AND '{status}'
+        WHERE transformation_id = %(transformation)s AND status BETWEEN '{status}' AND '{status}'
           AND id < {below}
         ORDER BY status {order}, id {order} LIMIT {limit}"""
 
@@ -37,7 +37,7 @@ def matching(db: Session, text: str, at_rest: int) -> list[int]:
     )
 
 
-def pace(db: Session, member_id: int, sample: int) -> Record:
+def pace(db: Session, transformation_id: int, sample: int) -> Record:
     """Its newest Done parcels' `inputs` and the `seconds` since they began, and its whole `age`."""
     # Beyond the head of the queue there are only recovery parcels, which would fill the sample.
     queue = f"coalesce((SELECT id FROM ({_parcels('Unassigned', 'ASC', '1')}) next), {_NO_BOUND})"
@@ -49,12 +49,12 @@ def pace(db: Session, member_id: int, sample: int) -> Record:
              FROM ({_parcels("Done", "ASC", "1")}) oldest) AS age
         FROM ({_parcels("Done", "DESC", "%(sample)s", queue)}) recent
         """,
-        member=member_id,
+        transformation=transformation_id,
         sample=sample,
     )[0]
 
 
-def failures(db: Session, member_id: int, sample: int, limit: int) -> Sequence[Record]:
+def failures(db: Session, transformation_id: int, sample: int, limit: int) -> Sequence[Record]:
     """Its newest Failed parcels grouped by reason, commonest first, each with one example."""
     return db.rows(
         f"""
@@ -65,7 +65,7 @@ def failures(db: Session, member_id: int, sample: int, limit: int) -> Sequence[R
               GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT %(limit)s) cause
         JOIN parcels USING (id) ORDER BY count DESC, 1
         """,
-        member=member_id,
+        transformation=transformation_id,
         sample=sample,
         limit=limit,
     )

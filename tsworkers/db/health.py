@@ -18,8 +18,10 @@ def seconds_since_beat(db: Session) -> float | None:
     return seconds
 
 
-def step(db: Session, member_id: int) -> Record | None:
-    return db.row("SELECT workgraph_key, name FROM transformations WHERE id = %(id)s", id=member_id)
+def step(db: Session, transformation_id: int) -> Record | None:
+    return db.row(
+        "SELECT workgraph_key, name FROM transformations WHERE id = %(id)s", id=transformation_id
+    )
 
 
 def workgraphs(db: Session) -> dict[str, float]:
@@ -68,7 +70,7 @@ def oldest_waiting(db: Session) -> dict[str, float]:
 
 
 def oldest_parcels(db: Session, statuses: list[str]) -> dict[str, float]:
-    """Seconds in its status of the longest-waiting among each Active member's first parcels."""
+    """Seconds in its status of the longest-waiting among each Active transformation's first parcels."""
     return _figures(
         db,
         """

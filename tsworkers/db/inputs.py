@@ -13,7 +13,7 @@ from tsworkers.model.requests import Selection
 from tsworkers.model.statuses import InputStatus
 
 _NOT_DELAYED = "(delayed_until > now()) IS NOT TRUE"
-_ASKED = "-transformation_id = -%(member)s AND hash = asked::uuid"
+_ASKED = "-transformation_id = -%(transformation)s AND hash = asked::uuid"
 _DETAILS = """id, status, lfn, lfn_size, events, descriptor, mask, parent_id, parcel_id,
     error_count, lost_count, memory_doublings, time_doublings, failure, delayed_until, reason"""
 
@@ -22,14 +22,14 @@ def new_ids(db: Session, count: int) -> list[int]:
     return db.column("SELECT nextval('inputs_id_seq') FROM generate_series(1, %(n)s)", n=count)
 
 
-def pool(db: Session, member_id: int, after: int, limit: int) -> list[PooledInput]:
+def pool(db: Session, transformation_id: int, after: int, limit: int) -> list[PooledInput]:
     """Unassigned inputs that are neither delayed nor kept together for a retry."""
     rows = db.rows(
         f"""
         SELECT id, lfn, lfn_size, descriptor FROM inputs
         WHERE {IN_STATUS} AND {_NOT_DELAYED} AND retry_group IS NULL {IN_ORDER}
         """,
-        member=member_id,
+        transformation=transformation_id,
         status=InputStatus.UNASSIGNED,
         after=after,
         limit=limit,
@@ -37,16 +37,16 @@ def pool(db: Session, member_id: int, after: int, limit: int) -> list[PooledInpu
     return [PooledInput(*row) for row in rows]
 
 
-def first_ids(db: Session, member_id: int, status: InputStatus, limit: int) -> list[int]:
+def first_ids(db: Session, transformation_id: int, status: InputStatus, limit: int) -> list[int]:
     sql = f"SELECT id FROM inputs WHERE {IN_STATUS} {IN_ORDER}"
-    return db.column(sql, member=member_id, status=status, after=0, limit=limit)
+    return db.column(sql, transformation=transformation_id, status=status, after=0, limit=limit)
 
 
 def retry_groups(
-    db: Session, member_id: int, after: int, limit: int
+    db: Session, transformation_id: int, after: int, limit: int
 ) -> dict[int, list[PooledInput]]:
     """Whole groups that are ready to be retried, of about `limit` inputs in all."""
-    ready = f"transformation_id = %(member)s AND retry_group > %(after)s AND {_NOT_DELAYED}"
+    ready = f"transformation_id = %(transformation)s AND retry_group > %(after)s AND {_NOT_DELAYED}"
     rows = db.rows(
         f"""
         SELECT retry_group, id, lfn, lfn_size, descriptor FROM inputs
@@ -56,7 +56,7 @@ def retry_groups(
             ) page)
         ORDER BY retry_group, id
         """,
-        member=member_id,
+        transformation=transformation_id,
         after=after,
         limit=limit,
     )
@@ -98,43 +98,43 @@ def resize(db: Session, ids: Iterable[int], sizes: Mapping[str, int]) -> None:
         )
 
 
-def next_delay_end(db: Session, member_id: int, since: object) -> float | None:
+def next_delay_end(db: Session, transformation_id: int, since: object) -> float | None:
     """Seconds until the first delay that had not ended at `since` ends."""
     seconds: float | None = db.value(
         """
         SELECT extract(epoch FROM min(delayed_until) - clock_timestamp())::float FROM inputs
-        WHERE transformation_id = %(member)s AND delayed_until > %(since)s
+        WHERE transformation_id = %(transformation)s AND delayed_until > %(since)s
         """,
-        member=member_id,
+        transformation=transformation_id,
         since=since,
     )
     return seconds
 
 
-def count_delayed(db: Session, member_id: int) -> Delays:
+def count_delayed(db: Session, transformation_id: int) -> Delays:
     timed, waiting = db.rows(
         """
         SELECT count(*) - count(awaits), count(awaits) FROM inputs
-        WHERE transformation_id = %(member)s AND delayed_until > now()
+        WHERE transformation_id = %(transformation)s AND delayed_until > now()
         """,
-        member=member_id,
+        transformation=transformation_id,
     )[0]
     return Delays(timed, waiting)
 
 
-def a_reason_to_wait(db: Session, member_id: int) -> str | None:
+def a_reason_to_wait(db: Session, transformation_id: int) -> str | None:
     reason: str | None = db.value(
         """
         SELECT reason FROM inputs
-        WHERE transformation_id = %(member)s AND delayed_until > now() AND awaits IS NOT NULL LIMIT 1
+        WHERE transformation_id = %(transformation)s AND delayed_until > now() AND awaits IS NOT NULL LIMIT 1
         """,
-        member=member_id,
+        transformation=transformation_id,
     )
     return reason
 
 
-def left_by(db: Session, member_id: int, hashes: Iterable[str]) -> Sequence[Record]:
-    """For each of these that a member has: itself, and each of its leaves that is not Processed."""
+def left_by(db: Session, transformation_id: int, hashes: Iterable[str]) -> Sequence[Record]:
+    """For each of these that a transformation has: itself, and each of its leaves that is not Processed."""
     return db.rows(
         f"""
         WITH RECURSIVE tree AS (
@@ -150,7 +150,7 @@ def left_by(db: Session, member_id: int, hashes: Iterable[str]) -> Sequence[Reco
                lfn, lfn_size, events, descriptor, mask
         FROM tree ORDER BY id
         """,
-        member=member_id,
+        transformation=transformation_id,
         hashes=as_json(list(hashes)),
     )
 
@@ -160,11 +160,11 @@ def by_id(db: Session, ids: Iterable[int]) -> dict[int, Record]:
     return {row.id: row for row in rows}
 
 
-def failed(db: Session, member_id: int, limit: int) -> list[Record]:
+def failed(db: Session, transformation_id: int, limit: int) -> list[Record]:
     """About `limit` Failed inputs, always with the rest of those that failed in the same parcel."""
     page = db.column(
         f"SELECT parcel_id FROM inputs WHERE {IN_STATUS} {IN_ORDER}",
-        member=member_id,
+        transformation=transformation_id,
         status=InputStatus.FAILED,
         after=0,
         limit=limit,
@@ -181,13 +181,13 @@ def failed(db: Session, member_id: int, limit: int) -> list[Record]:
     ]
 
 
-def existing_hashes(db: Session, member_id: int, hashes: Iterable[str]) -> set[str]:
+def existing_hashes(db: Session, transformation_id: int, hashes: Iterable[str]) -> set[str]:
     found = db.column(
         f"""
         SELECT asked FROM json_array_elements_text(%(hashes)s) asked,
         LATERAL (SELECT FROM inputs WHERE {_ASKED} LIMIT 1) known
         """,
-        member=member_id,
+        transformation=transformation_id,
         hashes=as_json(list(hashes)),
     )
     return set(found)
@@ -211,13 +211,13 @@ def _conditions(selection: Selection) -> dict[str, object]:
 
 
 def select(
-    db: Session, member_id: int, selection: Selection, after: int, limit: int
+    db: Session, transformation_id: int, selection: Selection, after: int, limit: int
 ) -> list[Record]:
     """The next page, by id, of the inputs that a selection means."""
     pages = (
         db.rows(
             f"SELECT {_DETAILS} FROM inputs WHERE {IN_STATUS} AND {_SELECTED} {IN_ORDER}",
-            member=member_id,
+            transformation=transformation_id,
             status=status,
             after=after,
             limit=limit,
@@ -229,16 +229,18 @@ def select(
 
 
 def selected(
-    db: Session, member_id: int, selection: Selection, size: int
+    db: Session, transformation_id: int, selection: Selection, size: int
 ) -> Iterator[list[Record]]:
     """Page after page."""
     after = 0
-    while page := select(db, member_id, selection, after, size):
+    while page := select(db, transformation_id, selection, after, size):
         yield page
         after = page[-1].id
 
 
-def runs_selected(db: Session, member_id: int, selection: Selection) -> list[tuple[int, int]]:
+def runs_selected(
+    db: Session, transformation_id: int, selection: Selection
+) -> list[tuple[int, int]]:
     """The first and last id of each unbroken run of the inputs that a selection means."""
     rows = db.rows(
         f"""
@@ -247,7 +249,7 @@ def runs_selected(db: Session, member_id: int, selection: Selection) -> list[tup
             FROM inputs WHERE {IN_STATUS} AND {_SELECTED}
         ) numbered GROUP BY run ORDER BY 1
         """,
-        member=member_id,
+        transformation=transformation_id,
         status=selection.status,
         after=0,
         **_conditions(selection),
@@ -255,14 +257,14 @@ def runs_selected(db: Session, member_id: int, selection: Selection) -> list[tup
     return [(first, last) for first, last in rows]
 
 
-def reasons_selected(db: Session, member_id: int, selection: Selection) -> dict[str, int]:
+def reasons_selected(db: Session, transformation_id: int, selection: Selection) -> dict[str, int]:
     """How many of them have each reason, commonest first."""
     rows = db.rows(
         f"""
         SELECT reason, count(*) FROM inputs WHERE {IN_STATUS} AND {_SELECTED} AND reason IS NOT NULL
         GROUP BY 1 ORDER BY 2 DESC, 1
         """,
-        member=member_id,
+        transformation=transformation_id,
         status=selection.status,
         after=0,
         **_conditions(selection),
@@ -277,30 +279,30 @@ class OfFile(NamedTuple):
 
 
 def of_files(
-    db: Session, member_id: int, lfns: Collection[str], statuses: Iterable[InputStatus]
+    db: Session, transformation_id: int, lfns: Collection[str], statuses: Iterable[InputStatus]
 ) -> list[OfFile]:
-    """It reads all of a member's inputs in those statuses, so it is for rare occasions."""
+    """It reads all of a transformation's inputs in those statuses, so it is for rare occasions."""
     return db.rows_as(
         OfFile,
         """
-        SELECT id, lfn, descriptor FROM inputs WHERE transformation_id = %(member)s
+        SELECT id, lfn, descriptor FROM inputs WHERE transformation_id = %(transformation)s
           AND status = ANY(%(statuses)s::input_status[]) AND lfn = ANY(%(lfns)s::text[])
         """,
-        member=member_id,
+        transformation=transformation_id,
         statuses=[status.value for status in statuses],
         lfns=list(lfns),
     )
 
 
-def added_by_hand(db: Session, member_id: int) -> list[OfFile]:
+def added_by_hand(db: Session, transformation_id: int) -> list[OfFile]:
     """The files that an operator added, which have an empty mask."""
     return db.rows_as(
         OfFile,
         """
         SELECT id, lfn, descriptor FROM inputs
-        WHERE transformation_id = %(member)s AND mask = '{}' AND lfn IS NOT NULL
+        WHERE transformation_id = %(transformation)s AND mask = '{}' AND lfn IS NOT NULL
         """,
-        member=member_id,
+        transformation=transformation_id,
     )
 
 
@@ -314,18 +316,18 @@ def count_as_fed(db: Session, input_id: int, fed: Json) -> None:
     )
 
 
-def causes(db: Session, member_id: int, limit: int) -> Sequence[Record]:
+def causes(db: Session, transformation_id: int, limit: int) -> Sequence[Record]:
     """Quarantined inputs grouped by reason, commonest first, each with one example."""
     return db.rows(
         """
         SELECT cause.reason, count, i.lfn, p.id AS parcel_id,
                (p.usage ->> 'exit_code')::int AS exit_code, p.log_tail
         FROM (SELECT coalesce(reason, '') AS reason, count(*), min(id) AS example FROM inputs
-              WHERE transformation_id = %(member)s AND status = 'Problematic'
+              WHERE transformation_id = %(transformation)s AND status = 'Problematic'
               GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT %(limit)s) cause
         JOIN inputs i ON i.id = example LEFT JOIN parcels p ON p.id = i.parcel_id
         ORDER BY count DESC, 1
         """,
-        member=member_id,
+        transformation=transformation_id,
         limit=limit,
     )

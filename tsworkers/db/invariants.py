@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from tsworkers.db import counters, streams
 from tsworkers.db.session import Session
 
-_INPUTS = "(SELECT * FROM inputs WHERE transformation_id = %(member)s)"
-_PARCELS = "(SELECT * FROM parcels WHERE transformation_id = %(member)s)"
-_STREAMS = "(SELECT * FROM streams WHERE transformation_id = %(member)s)"
-_FED = "(SELECT * FROM inputs WHERE transformation_id = %(member)s AND parent_id IS NULL)"
+_INPUTS = "(SELECT * FROM inputs WHERE transformation_id = %(transformation)s)"
+_PARCELS = "(SELECT * FROM parcels WHERE transformation_id = %(transformation)s)"
+_STREAMS = "(SELECT * FROM streams WHERE transformation_id = %(transformation)s)"
+_FED = "(SELECT * FROM inputs WHERE transformation_id = %(transformation)s AND parent_id IS NULL)"
 _UPSTREAM = f"""(
     SELECT o.*, o.number <= coalesce((%(bookmarks)s::json ->> stream_id::text)::bigint, 0) AS passed
     FROM {streams.ENTRIES} o WHERE stream_id = ANY(%(sources)s::int[]))"""
@@ -63,7 +63,7 @@ COUNTERS_TRUE = Invariant(
     f"""
     SELECT format('%%s %%s: the counter says %%s, the rows %%s', status, entity,
                   (c.count, c.size, c.events), (r.count, r.size, r.events))
-    FROM ({counters.current("%(member)s")}) c FULL JOIN (
+    FROM ({counters.current("%(transformation)s")}) c FULL JOIN (
         SELECT 'inputs' AS entity, status::text, count(*), sum(lfn_size) size, sum(events) events
         FROM {_INPUTS} i GROUP BY status
         UNION ALL SELECT 'parcels', status::text, count(*), 0, 0 FROM {_PARCELS} p GROUP BY status
@@ -103,15 +103,15 @@ EDGE_EXACT = Invariant(
 
 
 def offenders(
-    db: Session, invariant: Invariant, member_id: int, limit: int, **parameters: object
+    db: Session, invariant: Invariant, transformation_id: int, limit: int, **parameters: object
 ) -> list[str]:
-    # Each of these reads a whole member, where a nested loop on a stale estimate would be ruinous.
+    # Each of these reads a whole transformation, where a nested loop on a stale estimate would be ruinous.
     return db.column(
         f"""
         SET LOCAL enable_nestloop = off;
         WITH found AS MATERIALIZED ({invariant.sql}) SELECT * FROM found LIMIT %(limit)s
         """,
-        member=member_id,
+        transformation=transformation_id,
         limit=limit,
         **parameters,
     )

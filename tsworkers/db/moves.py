@@ -77,7 +77,9 @@ def move_workgraph_if(db: Session, key: int, old: str, new: str) -> bool:
     return moved.rowcount == 1
 
 
-def move_member_if(db: Session, id_: int, old: str, new: str, paused_by: Pauser | None) -> bool:
+def move_transformation_if(
+    db: Session, id_: int, old: str, new: str, paused_by: Pauser | None
+) -> bool:
     moved = db.execute(
         """
         UPDATE transformations

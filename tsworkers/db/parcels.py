@@ -16,11 +16,11 @@ def new_ids(db: Session, count: int) -> list[int]:
 
 
 def in_status(
-    db: Session, member_id: int, status: ParcelStatus, limit: int | None, after: int = 0
+    db: Session, transformation_id: int, status: ParcelStatus, limit: int | None, after: int = 0
 ) -> Sequence[Record]:
     return db.rows(
         f"SELECT {_COLUMNS} FROM parcels WHERE {IN_STATUS} {IN_ORDER}",
-        member=member_id,
+        transformation=transformation_id,
         status=status,
         after=after,
         limit=limit,
@@ -32,7 +32,9 @@ def by_id(db: Session, ids: Iterable[int]) -> dict[int, Record]:
     return {row.id: row for row in rows}
 
 
-def next_to_dispatch(db: Session, member_id: int, limit: int, input_limit: int) -> Sequence[Record]:
+def next_to_dispatch(
+    db: Session, transformation_id: int, limit: int, input_limit: int
+) -> Sequence[Record]:
     """The oldest Unassigned parcels: at least one, and about `input_limit` inputs at most."""
     return db.rows(
         f"""
@@ -41,7 +43,7 @@ def next_to_dispatch(db: Session, member_id: int, limit: int, input_limit: int) 
             FROM (SELECT id, input_ids, plan FROM parcels WHERE {IN_STATUS} {IN_ORDER}) page
         ) sized WHERE total - cardinality(input_ids) < %(input_limit)s ORDER BY id
         """,
-        member=member_id,
+        transformation=transformation_id,
         status=ParcelStatus.UNASSIGNED,
         after=0,
         limit=limit,
@@ -49,29 +51,29 @@ def next_to_dispatch(db: Session, member_id: int, limit: int, input_limit: int) 
     )
 
 
-def unconfirmed(db: Session, member_id: int, limit: int) -> Sequence[Record]:
+def unconfirmed(db: Session, transformation_id: int, limit: int) -> Sequence[Record]:
     """Parcels that were tagged for submission, and that the backend may or may not have."""
     return db.rows(
         f"""
         SELECT {_COLUMNS}, extract(epoch FROM now() - status_since)::float AS age FROM parcels
-        WHERE transformation_id = %(member)s AND status IN ('Reserved', 'Completing')
+        WHERE transformation_id = %(transformation)s AND status IN ('Reserved', 'Completing')
           AND NOT accepted
         LIMIT %(limit)s
         """,
-        member=member_id,
+        transformation=transformation_id,
         limit=limit,
     )
 
 
-def packed_groups(db: Session, member_id: int, keys: Iterable[int]) -> set[int]:
+def packed_groups(db: Session, transformation_id: int, keys: Iterable[int]) -> set[int]:
     """Those that have a parcel that is Done, or may yet be."""
     found = db.column(
         """
         SELECT group_key FROM parcels
-        WHERE group_key = ANY(%(keys)s) AND transformation_id + 0 = %(member)s
+        WHERE group_key = ANY(%(keys)s) AND transformation_id + 0 = %(transformation)s
           AND (status IN ('PartiallyDone', 'Failed', 'Cancelled')) IS FALSE
         """,
-        member=member_id,
+        transformation=transformation_id,
         keys=id_array(keys),
     )
     return set(found)
@@ -81,35 +83,35 @@ def mark_accepted(db: Session, ids: Iterable[int]) -> None:
     db.execute("UPDATE parcels SET accepted = true WHERE id = ANY(%(ids)s)", ids=id_array(ids))
 
 
-def recent_wall_seconds(db: Session, member_id: int) -> float | None:
+def recent_wall_seconds(db: Session, transformation_id: int) -> float | None:
     """How long its newest jobs took, on average."""
     seconds: float | None = db.value(
         """
         SELECT avg((usage ->> 'wall_seconds')::float) FROM (
             SELECT usage FROM parcels
-            WHERE transformation_id = %(member)s AND status BETWEEN 'Done' AND 'Done'
+            WHERE transformation_id = %(transformation)s AND status BETWEEN 'Done' AND 'Done'
             ORDER BY status DESC, id DESC LIMIT 20
         ) recent
         """,
-        member=member_id,
+        transformation=transformation_id,
     )
     return seconds
 
 
-def consumption(db: Session, member_id: int) -> Record:
+def consumption(db: Session, transformation_id: int) -> Record:
     return db.rows(
         """
         SELECT count(*),
             coalesce(sum((usage ->> 'cpu_seconds')::float), 0),
             coalesce(max((usage ->> 'wall_seconds')::float), 0),
             coalesce(max((usage ->> 'peak_memory_bytes')::bigint), 0)
-        FROM parcels WHERE transformation_id = %(member)s AND status = 'Done'
+        FROM parcels WHERE transformation_id = %(transformation)s AND status = 'Done'
         """,
-        member=member_id,
+        transformation=transformation_id,
     )[0]
 
 
-def members_with_stranded(db: Session) -> list[int]:
+def transformations_with_stranded(db: Session) -> list[int]:
     """Transformations with a parcel in one of the two states that a crash can strand."""
     return db.column(
         """

@@ -18,7 +18,7 @@ _FILE = 'SELECT * FROM files WHERE lfn = asked COLLATE "C" LIMIT 1'
 # A transformation's own pin, or else its workgraph's.
 _IN_FORCE = """
     SELECT * FROM pins WHERE lfn = asked COLLATE "C" AND workgraph_key + 0 = %(key)s
-      AND transformation_id IN (0, %(member)s) ORDER BY transformation_id DESC LIMIT 1"""
+      AND transformation_id IN (0, %(transformation)s) ORDER BY transformation_id DESC LIMIT 1"""
 
 
 class Pin(NamedTuple):
@@ -50,25 +50,30 @@ def add(db: Session, key: int, pins: Sequence[Pin], *, awaited_by: int | None = 
     _insert(db, key, 0, pins, awaited_by, "DO NOTHING")
 
 
-def accept(db: Session, key: int, member_id: int, pins: Sequence[Pin]) -> None:
+def accept(db: Session, key: int, transformation_id: int, pins: Sequence[Pin]) -> None:
     """From now on, one transformation works with these versions."""
     changes = ", ".join(f"{name} = excluded.{name}" for name in Pin._fields)
-    _insert(db, key, member_id, pins, None, f"DO UPDATE SET {changes}")
+    _insert(db, key, transformation_id, pins, None, f"DO UPDATE SET {changes}")
 
 
 def _insert(
-    db: Session, key: int, member_id: int, pins: Sequence[Pin], awaited_by: int | None, action: str
+    db: Session,
+    key: int,
+    transformation_id: int,
+    pins: Sequence[Pin],
+    awaited_by: int | None,
+    action: str,
 ) -> None:
     if pins:
         db.execute(
             f"""
             INSERT INTO pins (workgraph_key, transformation_id, awaited_by, {_COLUMNS})
-            SELECT DISTINCT ON (lfn) %(key)s, %(member)s, %(awaited_by)s::int, {_COLUMNS}
+            SELECT DISTINCT ON (lfn) %(key)s, %(transformation)s, %(awaited_by)s::int, {_COLUMNS}
             FROM json_populate_recordset(NULL::pins, %(pins)s) ORDER BY lfn
             ON CONFLICT (lfn, workgraph_key, transformation_id) {action}
             """,
             key=key,
-            member=member_id,
+            transformation=transformation_id,
             awaited_by=awaited_by,
             pins=as_json([pin._asdict() for pin in pins]),
         )
@@ -89,7 +94,7 @@ def standing(db: Session, key: int, lfns: Iterable[str]) -> list[Standing]:
 
 
 def versions(
-    db: Session, key: int, member_id: int, lfns: Iterable[str | None]
+    db: Session, key: int, transformation_id: int, lfns: Iterable[str | None]
 ) -> dict[str, Version]:
     """What each file must hold for a transformation. One that nobody knows has no replica."""
     if not (asked := list(filter(None, dict.fromkeys(lfns)))):
@@ -111,7 +116,7 @@ def versions(
             """
         ),
         key=key,
-        member=member_id,
+        transformation=transformation_id,
         lfns=as_json(asked),
     )
     return {version.lfn: version for version in found}
@@ -177,7 +182,7 @@ def restamp(db: Session, restamps: Iterable[Restamp]) -> None:
 
 
 def add_secondary(
-    db: Session, key: int, member_id: int, found: Mapping[str, Mapping[str, Version]]
+    db: Session, key: int, transformation_id: int, found: Mapping[str, Mapping[str, Version]]
 ) -> None:
     """The first version that is recorded of each stands."""
     db.execute(
@@ -187,33 +192,34 @@ def add_secondary(
             SELECT lfn, workgraph_key, transformation_id FROM {_ASKED}, LATERAL ({_IN_FORCE} FOR UPDATE) p)
         """,
         key=key,
-        member=member_id,
+        transformation=transformation_id,
         lfns=as_json(sorted(found)),
         found=as_json(found),
     )
 
 
-def mark_fed(db: Session, key: int, member_id: int, lfns: Iterable[str]) -> None:
+def mark_fed(db: Session, key: int, transformation_id: int, lfns: Iterable[str]) -> None:
     db.execute(
         f"""
         UPDATE pins SET awaited_by = NULL WHERE ctid = ANY(ARRAY(
             SELECT p.ctid FROM {_ASKED}, LATERAL (
                 SELECT ctid FROM pins WHERE lfn = asked COLLATE "C" AND workgraph_key + 0 = %(key)s
-                  AND awaited_by + 0 = %(member)s LIMIT 1) p))
+                  AND awaited_by + 0 = %(transformation)s LIMIT 1) p))
         """,
         key=key,
-        member=member_id,
+        transformation=transformation_id,
         lfns=as_json(list(lfns)),
     )
 
 
-def awaited(db: Session, member_id: int) -> tuple[int, str | None]:
+def awaited(db: Session, transformation_id: int) -> tuple[int, str | None]:
     """How many files that were there at submission a transformation has not been fed, and one."""
     count, example = db.rows(
-        "SELECT count(*), min(lfn) FROM pins WHERE awaited_by = %(member)s", member=member_id
+        "SELECT count(*), min(lfn) FROM pins WHERE awaited_by = %(transformation)s",
+        transformation=transformation_id,
     )[0]
     return count, example
 
 
-def forget_awaited(db: Session, member_id: int) -> None:
-    db.execute("UPDATE pins SET awaited_by = NULL WHERE awaited_by = %(id)s", id=member_id)
+def forget_awaited(db: Session, transformation_id: int) -> None:
+    db.execute("UPDATE pins SET awaited_by = NULL WHERE awaited_by = %(id)s", id=transformation_id)

@@ -10,8 +10,8 @@ from tsworkers.model.versions import Location
 _CHOSEN = "(%(storages)s::text[] IS NULL OR storage = ANY(%(storages)s))"
 _COUNT = """
     INSERT INTO transfer_counters AS c (transformation_id, storage, files, bytes)
-    SELECT %(member)s, storage, count(*), sum(size) FROM changed JOIN files f ON f.id = file_id
-    WHERE %(member)s::int IS NOT NULL GROUP BY storage ORDER BY storage
+    SELECT %(transformation)s, storage, count(*), sum(size) FROM changed JOIN files f ON f.id = file_id
+    WHERE %(transformation)s::int IS NOT NULL GROUP BY storage ORDER BY storage
     ON CONFLICT (transformation_id, storage)
     DO UPDATE SET files = c.files + excluded.files, bytes = c.bytes + excluded.bytes"""
 
@@ -30,7 +30,13 @@ def expect(db: Session, file_id: int, storage: str, path: str) -> None:
 
 
 def record_arrived(
-    db: Session, member_id: int, file: FileRow, copy: Location, checksum: str, *, executable: bool
+    db: Session,
+    transformation_id: int,
+    file: FileRow,
+    copy: Location,
+    checksum: str,
+    *,
+    executable: bool,
 ) -> bool:
     """False if another version of the file has been registered since `file` was read."""
     arrived = db.execute(
@@ -43,7 +49,7 @@ def record_arrived(
             WHERE file_id IN (TABLE same) AND storage = %(storage)s RETURNING file_id, storage
         ) {_COUNT}
         """,
-        member=member_id,
+        transformation=transformation_id,
         id=file.id,
         registered_in=file.registered_in,
         storage=copy.storage,
@@ -98,7 +104,7 @@ def record_removed(
         """,
         ids=id_array(file_ids),
         storages=storages,
-        member=counted_for,
+        transformation=counted_for,
     )
 
 
@@ -118,8 +124,8 @@ def withdrawn(db: Session, lfn: str, storage: str | None) -> bool:
     return cleaned if on_record is None else bool(on_record)
 
 
-def transfer_counts(db: Session, member_ids: Iterable[int]) -> Sequence[Record]:
+def transfer_counts(db: Session, transformation_ids: Iterable[int]) -> Sequence[Record]:
     return db.rows(
         "SELECT * FROM transfer_counters WHERE transformation_id = ANY(%(ids)s) ORDER BY storage",
-        ids=id_array(member_ids),
+        ids=id_array(transformation_ids),
     )

@@ -7,14 +7,14 @@ from tsworkers.model.identity import Json
 from tsworkers.model.jobs import Outcome
 
 
-def enqueue(db: Session, member_id: int, seconds: float, rows: Sequence[Json]) -> None:
+def enqueue(db: Session, transformation_id: int, seconds: float, rows: Sequence[Json]) -> None:
     db.execute(
         """
         INSERT INTO simulated_jobs (token, parcel_id, transformation_id, ends_at, outcome)
-        SELECT token, parcel_id, %(member)s, now() + make_interval(secs => %(seconds)s), outcome
+        SELECT token, parcel_id, %(transformation)s, now() + make_interval(secs => %(seconds)s), outcome
         FROM json_populate_recordset(NULL::simulated_jobs, %(rows)s) ON CONFLICT DO NOTHING
         """,
-        member=member_id,
+        transformation=transformation_id,
         seconds=seconds,
         rows=as_json(rows),
     )
@@ -33,25 +33,25 @@ def cancel(db: Session, tokens: Collection[str], outcome: Outcome) -> None:
     )
 
 
-def ended(db: Session, member_id: int, after: int, limit: int) -> Sequence[Record]:
+def ended(db: Session, transformation_id: int, after: int, limit: int) -> Sequence[Record]:
     return db.rows(
         """
         SELECT parcel_id, token, outcome::text FROM simulated_jobs
-        WHERE transformation_id = %(member)s AND parcel_id > %(after)s AND ends_at <= now()
+        WHERE transformation_id = %(transformation)s AND parcel_id > %(after)s AND ends_at <= now()
         ORDER BY parcel_id LIMIT %(limit)s
         """,
-        member=member_id,
+        transformation=transformation_id,
         after=after,
         limit=limit,
     )
 
 
-def seconds_to_next_end(db: Session, member_id: int) -> float | None:
+def seconds_to_next_end(db: Session, transformation_id: int) -> float | None:
     seconds: float | None = db.value(
         """
         SELECT extract(epoch FROM min(ends_at) - now())::float FROM simulated_jobs
-        WHERE transformation_id = %(member)s
+        WHERE transformation_id = %(transformation)s
         """,
-        member=member_id,
+        transformation=transformation_id,
     )
     return seconds

@@ -1,4 +1,4 @@
-"""Streams: a member's outputs under one name, numbered in the order that they committed.
+"""Streams: a transformation's outputs under one name, numbered in the order that they committed.
 
 The entries of an output's stream are its files in the catalogue. Those of a shared workgraph
 input's stream, which may be seeds, have a table of their own.
@@ -15,31 +15,31 @@ ENTRIES = """(
     UNION ALL SELECT stream_id, number, lfn, lfn_size, descriptor FROM shared_inputs)"""
 
 
-def create(db: Session, member_id: int, names: Iterable[str]) -> None:
+def create(db: Session, transformation_id: int, names: Iterable[str]) -> None:
     db.execute(
         "INSERT INTO streams (transformation_id, name) SELECT %(id)s, unnest(%(names)s::text[])",
-        id=member_id,
+        id=transformation_id,
         names=list(names),
     )
 
 
-def allocate(db: Session, member_id: int, name: str, count: int) -> tuple[int, int]:
+def allocate(db: Session, transformation_id: int, name: str, count: int) -> tuple[int, int]:
     """Returns the stream's id and the first new number. The row stays locked until the commit."""
     stream_id, first = db.rows(
         """
         UPDATE streams SET last_number = last_number + %(count)s
-        WHERE transformation_id = %(member)s AND name = %(name)s
+        WHERE transformation_id = %(transformation)s AND name = %(name)s
         RETURNING id, last_number - %(count)s + 1
         """,
-        member=member_id,
+        transformation=transformation_id,
         name=name,
         count=count,
     )[0]
     return stream_id, first
 
 
-def share(db: Session, member_id: int, name: str, entries: Sequence[Json]) -> None:
-    stream_id, first = allocate(db, member_id, name, len(entries))
+def share(db: Session, transformation_id: int, name: str, entries: Sequence[Json]) -> None:
+    stream_id, first = allocate(db, transformation_id, name, len(entries))
     db.execute(
         """
         INSERT INTO shared_inputs (stream_id, number, lfn, lfn_size, descriptor)

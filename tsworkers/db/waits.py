@@ -1,4 +1,4 @@
-"""Inputs that wait for another member or for a partner, and what lets them go on."""
+"""Inputs that wait for another transformation or for a partner, and what lets them go on."""
 
 from collections.abc import Iterable, Sequence
 
@@ -21,81 +21,85 @@ def announce(db: Session, waiter_ids: Iterable[int], input_ids: Iterable[int]) -
     )
 
 
-def release_announced(db: Session, member_id: int) -> None:
+def release_announced(db: Session, transformation_id: int) -> None:
     db.execute(
         f"""
-        WITH read AS (DELETE FROM releases WHERE transformation_id = %(member)s RETURNING key)
+        WITH read AS (DELETE FROM releases WHERE transformation_id = %(transformation)s RETURNING key)
         {_RELEASE} WHERE id = ANY(ARRAY(
             SELECT waiting.id FROM (SELECT DISTINCT key FROM read) keys, LATERAL (
-                SELECT id FROM inputs WHERE awaits = key AND transformation_id + 0 = %(member)s OFFSET 0
+                SELECT id FROM inputs WHERE awaits = key AND transformation_id + 0 = %(transformation)s OFFSET 0
             ) waiting))
         """,
-        member=member_id,
+        transformation=transformation_id,
     )
 
 
-def release_all(db: Session, member_id: int) -> None:
+def release_all(db: Session, transformation_id: int) -> None:
     db.execute(
         f"""
-        {_RELEASE} WHERE transformation_id = %(member)s
+        {_RELEASE} WHERE transformation_id = %(transformation)s
           AND delayed_until IS NOT NULL AND awaits IS NOT NULL
         """,
-        member=member_id,
+        transformation=transformation_id,
     )
 
 
-def statuses(db: Session, member_id: int, keys: Iterable[int]) -> dict[int, set[str]]:
-    """The statuses of a member's inputs for each file, split children included."""
+def statuses(db: Session, transformation_id: int, keys: Iterable[int]) -> dict[int, set[str]]:
+    """The statuses of a transformation's inputs for each file, split children included."""
     rows = db.rows(
         """
         SELECT file_key, array_agg(DISTINCT status::text) FROM inputs
-        WHERE file_key = ANY(%(keys)s) AND transformation_id + 0 = %(member)s GROUP BY file_key
+        WHERE file_key = ANY(%(keys)s) AND transformation_id + 0 = %(transformation)s GROUP BY file_key
         """,
-        member=member_id,
+        transformation=transformation_id,
         keys=id_array(keys),
     )
     return {key: set(found) for key, found in rows}
 
 
-def index_partners(db: Session, member_id: int, parameter: str, entries: Sequence[Json]) -> None:
-    """Add partners under their keys, and announce those keys to the member itself."""
+def index_partners(
+    db: Session, transformation_id: int, parameter: str, entries: Sequence[Json]
+) -> None:
+    """Add partners under their keys, and announce those keys to the transformation itself."""
     db.execute(
         """
         WITH added AS (
             INSERT INTO partners (transformation_id, parameter, key, identity, lfn, lfn_size, descriptor)
-            SELECT %(member)s, %(parameter)s, key, identity, lfn, lfn_size, descriptor
+            SELECT %(transformation)s, %(parameter)s, key, identity, lfn, lfn_size, descriptor
             FROM json_populate_recordset(NULL::partners, %(entries)s) RETURNING key
         )
-        INSERT INTO releases (transformation_id, key) SELECT %(member)s, key FROM added
+        INSERT INTO releases (transformation_id, key) SELECT %(transformation)s, key FROM added
         """,
-        member=member_id,
+        transformation=transformation_id,
         parameter=parameter,
         entries=as_json(entries),
     )
 
 
-def partners(db: Session, member_id: int, parameter: str, keys: Iterable[int]) -> Sequence[Record]:
+def partners(
+    db: Session, transformation_id: int, parameter: str, keys: Iterable[int]
+) -> Sequence[Record]:
     return db.rows(
         """
         SELECT identity, lfn, lfn_size, descriptor FROM unnest(%(keys)s::bigint[]) asked, LATERAL (
-            SELECT * FROM partners WHERE transformation_id = %(member)s AND key = asked OFFSET 0) found
+            SELECT * FROM partners WHERE transformation_id = %(transformation)s AND key = asked OFFSET 0) found
         WHERE parameter = %(parameter)s
         """,
-        member=member_id,
+        transformation=transformation_id,
         parameter=parameter,
         keys=id_array(set(keys)),
     )
 
 
-def joined(db: Session, member_id: int, parameter: str) -> set[str]:
+def joined(db: Session, transformation_id: int, parameter: str) -> set[str]:
     """The partners that a Done parcel had."""
     found = db.column(
         """
         SELECT DISTINCT partner ->> 'lfn'
         FROM parcels, json_array_elements(plan -> 'partners' -> %(parameter)s::text) partner
-        WHERE transformation_id = %(member)s AND status = 'Done'
+        WHERE transformation_id = %(transformation)s AND status = 'Done'
         """,
-        member=member_id,
+        transformation=transformation_id,
         parameter=parameter,
     )
     return set(found)

@@ -45,14 +45,14 @@ def cancel(db: Session, tokens: Collection[str], outcome: Outcome) -> None:
     )
 
 
-def ended(db: Session, member_id: int, after: int, limit: int) -> Sequence[Record]:
+def ended(db: Session, transformation_id: int, after: int, limit: int) -> Sequence[Record]:
     return db.rows(
         """
         SELECT parcel_id, token, outcome::text FROM worker_jobs
-        WHERE state = 'ended' AND transformation_id = %(member)s AND parcel_id > %(after)s
+        WHERE state = 'ended' AND transformation_id = %(transformation)s AND parcel_id > %(after)s
         ORDER BY parcel_id LIMIT %(limit)s
         """,
-        member=member_id,
+        transformation=transformation_id,
         after=after,
         limit=limit,
     )

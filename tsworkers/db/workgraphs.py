@@ -1,4 +1,4 @@
-"""Workgraphs and their member transformations."""
+"""Workgraphs and their transformation transformations."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,11 +7,11 @@ from pydantic import BaseModel
 
 from tsworkers.db import counters
 from tsworkers.db.session import Record, Session, as_json
-from tsworkers.model.definition import CompiledMember, Process
-from tsworkers.model.entities import Member, Workgraph
+from tsworkers.model.definition import CompiledTransformation, Process
+from tsworkers.model.entities import Transformation, Workgraph
 from tsworkers.model.statuses import Role
 
-_MEMBERS = f"""
+_TRANSFORMATIONS = f"""
     SELECT t.*, to_json(w) AS workgraph,
         ARRAY(SELECT producer_id FROM edges WHERE consumer_id = t.id) AS producers,
         ARRAY(SELECT consumer_id FROM edges WHERE producer_id = t.id) AS consumers,
@@ -46,7 +46,9 @@ def insert(db: Session, **values: object) -> int:
     return _insert(db, "workgraphs", "key", values)
 
 
-def insert_member(db: Session, key: int, compiled: CompiledMember, backend: str) -> int:
+def insert_transformation(
+    db: Session, key: int, compiled: CompiledTransformation, backend: str
+) -> int:
     values: dict[str, object] = {
         "workgraph_key": key,
         "name": compiled.name,
@@ -76,11 +78,11 @@ def update(db: Session, key: int, **values: object) -> None:
     _update(db, "workgraphs", "key", key, values)
 
 
-def update_member(db: Session, member_id: int, **values: object) -> None:
-    _update(db, "transformations", "id", member_id, values)
+def update_transformation(db: Session, transformation_id: int, **values: object) -> None:
+    _update(db, "transformations", "id", transformation_id, values)
 
 
-def set_hold(db: Session, member_id: int, role: Role, cause: str | None) -> bool:
+def set_hold(db: Session, transformation_id: int, role: Role, cause: str | None) -> bool:
     """Returns whether that changed anything."""
     changed = db.execute(
         """
@@ -88,7 +90,7 @@ def set_hold(db: Session, member_id: int, role: Role, cause: str | None) -> bool
         SET holds = jsonb_strip_nulls(holds || jsonb_build_object(%(role)s::text, %(cause)s::text))
         WHERE id = %(id)s AND holds ->> %(role)s IS DISTINCT FROM %(cause)s
         """,
-        id=member_id,
+        id=transformation_id,
         role=role,
         cause=cause,
     )
@@ -146,37 +148,43 @@ def runs_of(db: Session, origin: str, owner: str) -> Sequence[Record]:
     )
 
 
-def _members(rows: Sequence[Record]) -> list[Member]:
+def _transformations(rows: Sequence[Record]) -> list[Transformation]:
     workgraph = Workgraph.model_validate(rows[0].workgraph)
-    return [_member(row._asdict(), workgraph) for row in rows]
+    return [_transformation(row._asdict(), workgraph) for row in rows]
 
 
-def _member(row: dict[str, Any], workgraph: Workgraph) -> Member:
+def _transformation(row: dict[str, Any], workgraph: Workgraph) -> Transformation:
     overviews: dict[str, Any] = {"inputs": {"counts": {}}, "parcels": {"counts": {}}}
     for c in row["counts"] or ():
         overviews[c["entity"]]["counts"][c["status"]] = (c["count"], c["size"], c["events"])
     feeder = {key: row[f"feeder_{key}"] for key in ("name", "args", "state", "stopped_by", "epoch")}
-    return Member.model_validate(row | overviews | {"workgraph": workgraph, "feeder": feeder})
+    return Transformation.model_validate(
+        row | overviews | {"workgraph": workgraph, "feeder": feeder}
+    )
 
 
-def member(db: Session, member_id: int) -> Member:
-    return _members(db.rows(db.prepared(f"{_MEMBERS} WHERE t.id = %(id)s"), id=member_id))[0]
+def transformation(db: Session, transformation_id: int) -> Transformation:
+    return _transformations(
+        db.rows(db.prepared(f"{_TRANSFORMATIONS} WHERE t.id = %(id)s"), id=transformation_id)
+    )[0]
 
 
-def key_of_member(db: Session, member_id: int) -> int:
+def key_of_transformation(db: Session, transformation_id: int) -> int:
     return int(
-        db.value("SELECT workgraph_key FROM transformations WHERE id = %(id)s", id=member_id)
+        db.value(
+            "SELECT workgraph_key FROM transformations WHERE id = %(id)s", id=transformation_id
+        )
     )
 
 
-def members(db: Session, key: int) -> list[Member]:
+def transformations(db: Session, key: int) -> list[Transformation]:
     """Upstream first."""
-    return _members(
-        db.rows(db.prepared(f"{_MEMBERS} WHERE w.key = %(key)s ORDER BY t.id"), key=key)
+    return _transformations(
+        db.rows(db.prepared(f"{_TRANSFORMATIONS} WHERE w.key = %(key)s ORDER BY t.id"), key=key)
     )
 
 
-def descendants(db: Session, member_id: int) -> list[int]:
+def descendants(db: Session, transformation_id: int) -> list[int]:
     """Within its own workgraph."""
     return db.column(
         """
@@ -186,7 +194,7 @@ def descendants(db: Session, member_id: int) -> list[int]:
         ) SELECT id FROM below JOIN transformations USING (id)
         WHERE workgraph_key = (SELECT workgraph_key FROM transformations WHERE id = %(id)s)
         """,
-        id=member_id,
+        id=transformation_id,
     )
 
 

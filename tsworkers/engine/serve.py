@@ -6,12 +6,12 @@ from functools import partial
 
 from tsworkers.db import locks, wakeups
 from tsworkers.db.session import DatabaseUnavailable
-from tsworkers.engine.act import act
-from tsworkers.engine.complete import complete
-from tsworkers.engine.dispatch import dispatch
-from tsworkers.engine.feed import feed
-from tsworkers.engine.pack import pack
-from tsworkers.engine.steer import steer
+from tsworkers.engine.act.role import act
+from tsworkers.engine.complete.role import complete
+from tsworkers.engine.dispatch.role import dispatch
+from tsworkers.engine.feed.role import feed
+from tsworkers.engine.pack.role import pack
+from tsworkers.engine.steer.role import steer
 from tsworkers.engine.work import AT_ONCE, Again, Runtime, Work
 from tsworkers.model.errors import PluginError, TsworkersError
 from tsworkers.model.identity import Json, storable

@@ -10,7 +10,7 @@ from tsworkers.db import actions, moves
 from tsworkers.db.moves import Values
 from tsworkers.engine.work import Batch
 from tsworkers.model import machines
-from tsworkers.model.entities import Member, Workgraph
+from tsworkers.model.entities import Transformation, Workgraph
 from tsworkers.model.identity import key_of
 from tsworkers.model.statuses import (
     ActionList,
@@ -27,21 +27,25 @@ def by_id(ids: Iterable[int], **values: object) -> list[Values]:
     return [{"id": id_, **values} for id_ in ids]
 
 
-def add_inputs(batch: Batch, member: Member, new: InputStatus, rows: Sequence[Values]) -> set[str]:
-    """Returns the hashes of those that the member did not already have."""
+def add_inputs(
+    batch: Batch, transformation: Transformation, new: InputStatus, rows: Sequence[Values]
+) -> set[str]:
+    """Returns the hashes of those that the transformation did not already have."""
     if not rows:
         return set()
     machines.INPUT.check(None, new)
-    # Waiting members look inputs up by file.
-    if member.waiters:
+    # Waiting transformations look inputs up by file.
+    if transformation.waiters:
         rows = [{**row, "file_key": key_of(row["lfn"], row["descriptor"])} for row in rows]
-    return set(moves.insert_rows(batch.db, "inputs", member.id, new, rows))
+    return set(moves.insert_rows(batch.db, "inputs", transformation.id, new, rows))
 
 
-def add_parcels(batch: Batch, member: Member, new: ParcelStatus, rows: Sequence[Values]) -> None:
+def add_parcels(
+    batch: Batch, transformation: Transformation, new: ParcelStatus, rows: Sequence[Values]
+) -> None:
     if rows:
         machines.PARCEL.check(None, new)
-        moves.insert_rows(batch.db, "parcels", member.id, new, rows)
+        moves.insert_rows(batch.db, "parcels", transformation.id, new, rows)
 
 
 def move_inputs_if(
@@ -64,11 +68,11 @@ def move_parcels_if(
     return set(moves.move_rows_if(batch.db, "parcels", old, new, rows))
 
 
-def log_creation(batch: Batch, member_ids: Iterable[int]) -> None:
+def log_creation(batch: Batch, transformation_ids: Iterable[int]) -> None:
     machines.WORKGRAPH.check(None, WorkgraphStatus.NEW)
     machines.TRANSFORMATION.check(None, TransformationStatus.NEW)
-    for member_id in (None, *member_ids):
-        batch.log("submitted", member_id, new_status=WorkgraphStatus.NEW)
+    for transformation_id in (None, *transformation_ids):
+        batch.log("submitted", transformation_id, new_status=WorkgraphStatus.NEW)
 
 
 def move_workgraph(batch: Batch, workgraph: Workgraph, new: WorkgraphStatus, why: str) -> None:
@@ -83,19 +87,21 @@ def move_workgraph(batch: Batch, workgraph: Workgraph, new: WorkgraphStatus, why
     batch.log(why, old_status=old, new_status=new)
 
 
-def move_member(
+def move_transformation(
     batch: Batch,
-    member: Member,
+    transformation: Transformation,
     new: TransformationStatus,
     why: str,
     paused_by: Pauser | None = None,
 ) -> None:
-    """The member must have been read under this batch's exclusive gate."""
-    old = member.status
+    """The transformation must have been read under this batch's exclusive gate."""
+    old = transformation.status
     machines.TRANSFORMATION.check(old, new)
-    if not moves.move_member_if(batch.db, member.id, old, new, paused_by):
-        raise machines.IllegalTransition(f"transformation {member.reference} is no longer {old}")
+    if not moves.move_transformation_if(batch.db, transformation.id, old, new, paused_by):
+        raise machines.IllegalTransition(
+            f"transformation {transformation.reference} is no longer {old}"
+        )
     for phase in machines.PHASES.values():
         if new is phase.running and old is not phase.blocked:
-            actions.reset_list(batch.db, batch.key, member.id, phase.actions)
-    batch.log(why, member.id, old_status=old, new_status=new)
+            actions.reset_list(batch.db, batch.key, transformation.id, phase.actions)
+    batch.log(why, transformation.id, old_status=old, new_status=new)

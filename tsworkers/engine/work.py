@@ -10,7 +10,7 @@ from typing import TypeVar
 from tsworkers.db import locks, log, wakeups, workgraphs
 from tsworkers.db.session import Database, DatabaseUnavailable, Session
 from tsworkers.engine.deadline import deadline
-from tsworkers.model.entities import Member
+from tsworkers.model.entities import Transformation
 from tsworkers.model.errors import Unavailable
 from tsworkers.model.identity import Json, storable
 from tsworkers.model.statuses import Role
@@ -32,7 +32,7 @@ class Runtime:
     database: Database
     storage: Storage
     waker: Waker
-    backends: Mapping[str, Callable[[Session, Waker, Member, Settings], Backend]]
+    backends: Mapping[str, Callable[[Session, Waker, Transformation, Settings], Backend]]
 
 
 @dataclass
@@ -45,30 +45,40 @@ class Batch:
     wakes: dict[tuple[Role, int], bool] = field(default_factory=dict)
     entries: list[Json] = field(default_factory=list)
 
-    def member(self, member_id: int) -> Member:
-        return workgraphs.member(self.db, member_id)
+    def transformation(self, transformation_id: int) -> Transformation:
+        return workgraphs.transformation(self.db, transformation_id)
 
-    def members(self) -> list[Member]:
-        return workgraphs.members(self.db, self.key)
+    def transformations(self) -> list[Transformation]:
+        return workgraphs.transformations(self.db, self.key)
 
     def wake(self, role: Role, *subjects: int, urgent: bool = True) -> None:
         """One that is not urgent sends no message, and is left to the next sweep."""
         for subject in subjects:
             self.wakes[role, subject] = urgent or self.wakes.get((role, subject), False)
 
-    def wake_member(self, member: Member) -> None:
+    def wake_transformation(self, transformation: Transformation) -> None:
         for role in (Role.FEED, Role.PACK, Role.DISPATCH, Role.COMPLETE):
-            self.wake(role, member.id)
-        self.wake_followers(member)
+            self.wake(role, transformation.id)
+        self.wake_followers(transformation)
 
-    def wake_followers(self, member: Member, *, steer_at_once: bool = True) -> None:
-        """Tell those who watch a member that it has new outputs, or may have drained."""
-        self.wake(Role.FEED, *member.consumers, *([member.id] if member.definition.counts else []))
-        self.wake(Role.PACK, *member.waiters)
+    def wake_followers(self, transformation: Transformation, *, steer_at_once: bool = True) -> None:
+        """Tell those who watch a transformation that it has new outputs, or may have drained."""
+        self.wake(
+            Role.FEED,
+            *transformation.consumers,
+            *([transformation.id] if transformation.definition.counts else []),
+        )
+        self.wake(Role.PACK, *transformation.waiters)
         self.wake(Role.STEER, self.key, urgent=steer_at_once)
 
-    def log(self, message: str, member_id: int | None = None, **statuses: str | None) -> None:
-        entry = {"workgraph_key": self.key, "transformation_id": member_id, "author": self.author}
+    def log(
+        self, message: str, transformation_id: int | None = None, **statuses: str | None
+    ) -> None:
+        entry = {
+            "workgraph_key": self.key,
+            "transformation_id": transformation_id,
+            "author": self.author,
+        }
         self.entries.append(entry | {"message": storable(message)} | statuses)
 
 
@@ -98,8 +108,10 @@ class Work:
     def out_of_time(self) -> bool:
         return time.monotonic() > self._slice_ends
 
-    def backend(self, member: Member, name: str) -> Backend:
-        return self.runtime.backends[name](self.db, self.runtime.waker, member, self.settings)
+    def backend(self, transformation: Transformation, name: str) -> Backend:
+        return self.runtime.backends[name](
+            self.db, self.runtime.waker, transformation, self.settings
+        )
 
     def asking_backend(self) -> AbstractContextManager[None]:
         """Wraps each call to a backend, which is taken to be unavailable if it does not answer."""
@@ -127,7 +139,7 @@ def soonest(*agains: Again) -> Again:
     return min((again for again in agains if again is not None), default=None)
 
 
-def despite_errors(*steps: Callable[[], Again]) -> Again:
+def run_all_then_raise(*steps: Callable[[], Again]) -> Again:
     """Run every step, so that one that keeps failing cannot hold up the rest; then raise."""
     agains, errors = [], []
     for step in steps:

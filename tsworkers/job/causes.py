@@ -19,15 +19,15 @@ def cause(payload: Payload, result: Result) -> str:
     if payload.verdict:
         return payload.verdict
     if not (command and code):
-        return _gist(result.errors[0]) if result.errors else "the CWL process failed"
+        return _generalised(result.errors[0]) if result.errors else "the CWL process failed"
     program = Path(command.arguments[0]).name
     how = f"exited with code {code}" if code > 0 else f"died: {signal.strsignal(-code)}"
     if payload.exceeded == "memory":
         how += ", probably for want of memory"
     last_line = tail(payload.log).decode(errors="replace").strip().rpartition("\n")[2]
-    return f"{program} {how}: {_gist(last_line)}" if last_line else f"{program} {how}"
+    return f"{program} {how}: {_generalised(last_line)}" if last_line else f"{program} {how}"
 
 
-def _gist(text: str) -> str:
+def _generalised(text: str) -> str:
     """A message without the paths and numbers that differ between failures with one cause."""
     return re.sub(r"\S*/\S+|\d+", "…", " ".join(text.split()))[:200]

@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 from threading import Event
 
+from tsworkers.job.batch_files import BatchFiles
 from tsworkers.job.runner import run_alone
-from tsworkers.job.shipment import Shipment
 from tsworkers.model.jobs import Ending, Job, Outcome
 from tsworkers.model.versions import Version
 from tsworkers.settings import Settings, StorageElement
@@ -18,56 +18,56 @@ RESTARTED = Outcome(ending=Ending.LOST, reason="it was interrupted, and requeued
 SIGNAL_SECONDS = 2
 
 
-def main(shipment: Shipment) -> int:
+def main(batch_files: BatchFiles) -> int:
     stop = Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     try:
-        shipment.started.touch(exist_ok=False)
+        batch_files.started.touch(exist_ok=False)
     except FileExistsError:
         # The first run may live on, cut off from its scheduler. Only one writes under a token.
         outcome = RESTARTED
     else:
-        outcome = _run(shipment, stop)
-    _hand_back(shipment, outcome)
+        outcome = _run(batch_files, stop)
+    _hand_back(batch_files, outcome)
     return 128 + signal.SIGTERM if outcome.ending is Ending.CANCELLED else 0
 
 
-def _run(shipment: Shipment, stop: Event) -> Outcome:
-    manifest = shipment.manifest()
-    job = Job.model_validate_json(shipment.job.read_bytes())
+def _run(batch_files: BatchFiles, stop: Event) -> Outcome:
+    manifest = batch_files.manifest()
+    job = Job.model_validate_json(batch_files.job.read_bytes())
     elements = {name: StorageElement(**given) for name, given in manifest.reached.items()}
-    job.files = {lfn: _as_carried(shipment, version) for lfn, version in job.files.items()}
+    job.files = {lfn: _as_carried(batch_files, version) for lfn, version in job.files.items()}
     for name in manifest.carried:
-        (shipment.inbound / name / MARK).mkdir(parents=True, exist_ok=True)
-        elements[name] = StorageElement(url=str(shipment.inbound / name))
+        (batch_files.inbound / name / MARK).mkdir(parents=True, exist_ok=True)
+        elements[name] = StorageElement(url=str(batch_files.inbound / name))
     settings = Settings.model_construct(storage=elements, **manifest.payload_settings)
     outcome = run_alone(job, manifest.process, settings, stop)
     terminated = outcome.usage.exit_code in (-signal.SIGTERM, 128 + signal.SIGTERM)
     if terminated and outcome.ending is Ending.FAILED and stop.wait(SIGNAL_SECONDS):
         outcome.ending = Ending.CANCELLED
-    stored = shipment.inbound / job.storage / job.directory.lstrip("/")
+    stored = batch_files.inbound / job.storage / job.directory.lstrip("/")
     if job.storage in manifest.carried and stored.exists():
-        stored.replace(shipment.outbound)
+        stored.replace(batch_files.outbound)
     return outcome
 
 
-def _as_carried(shipment: Shipment, version: Version) -> Version:
+def _as_carried(batch_files: BatchFiles, version: Version) -> Version:
     """A carried copy has a stamp of its own. Its original is checked where it was sent from."""
     changes: dict[str, object] = {
-        "secondary": {name: _as_carried(shipment, v) for name, v in version.secondary.items()}
+        "secondary": {name: _as_carried(batch_files, v) for name, v in version.secondary.items()}
     }
-    if sent := shipment.sent(version):
+    if sent := batch_files.sent(version):
         changes |= {"checksum": None, "replicas": [r._replace(stamp=None) for r in sent]}
     return version.model_copy(update=changes)
 
 
-def _hand_back(shipment: Shipment, outcome: Outcome) -> None:
+def _hand_back(batch_files: BatchFiles, outcome: Outcome) -> None:
     """Whole or not at all, and never over an earlier run's."""
-    if not (shipment.outcome.exists() and shipment.outcome.stat().st_size):
-        draft = shipment.outcome.with_suffix(f".draft-{os.getpid()}")
+    if not (batch_files.outcome.exists() and batch_files.outcome.stat().st_size):
+        draft = batch_files.outcome.with_suffix(f".draft-{os.getpid()}")
         draft.write_text(outcome.model_dump_json())
-        draft.replace(shipment.outcome)
+        draft.replace(batch_files.outcome)
 
 
 if __name__ == "__main__":
-    sys.exit(main(Shipment(Path(sys.argv[1]), int(sys.argv[2]))))
+    sys.exit(main(BatchFiles(Path(sys.argv[1]), int(sys.argv[2]))))

@@ -35,12 +35,12 @@ class Results:
             taken: set[str] = set()
             for position, file in enumerate(_files(outputs.get(name))):
                 family = [file, *_files(file.get("secondaryFiles"))]
-                basenames = {member["basename"] for member in family}
+                basenames = {part["basename"] for part in family}
                 folder = f"{name}.{position}" if taken & basenames else name
                 taken |= basenames
                 primary, *secondary = (
-                    self._store(self._source(member), f"{folder}/{member['basename']}")
-                    for member in family
+                    self._store(self._source(part), f"{folder}/{part['basename']}")
+                    for part in family
                 )
                 stored.append(OutputFile(output=name, secondary=secondary, **dict(primary)))
         return stored

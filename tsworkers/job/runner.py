@@ -97,13 +97,13 @@ class Runner:
         return load(self._fetch(digest), Path(tempfile.mkdtemp(dir=self._scratch)))
 
     def _run(self, job: Job, stop: Event, directory: Path, outcome: Outcome) -> None:
-        process = _patiently(lambda: self._process(job.process), stop)
+        process = _waiting_out_outages(lambda: self._process(job.process), stop)
         checks = Checks(self._storage, job.files, job.staged_on)
-        _patiently(checks.before, stop)
+        _waiting_out_outages(checks.before, stop)
         protection = Protection(directory, self._writable)
         protection.cover_storage(self._storage[job.storage], job.directory)
         stager = Stager(checks, protection, self._machine.launcher.confines, directory, self._cache)
-        inputs = _patiently(Binder(job, process, stager).input_object, stop)
+        inputs = _waiting_out_outages(Binder(job, process, stager).input_object, stop)
         time_limit = job.requirements.time_limit_seconds
         payload = Payload(self._machine, process, protection, directory / "log", stop, time_limit)
         outcome.usage = payload.usage
@@ -112,19 +112,19 @@ class Runner:
         try:
             _store(payload, result, results, outcome)
         finally:
-            outcome.kept, outcome.kept_outputs = _patiently(
+            outcome.kept, outcome.kept_outputs = _waiting_out_outages(
                 lambda: results.keep(process, result.outputs, payload.directories, payload.log),
                 stop,
             )
             # Last, since an output may be a link to an input. It outranks any other failure.
-            _patiently(lambda: checks.after(stager.in_place), stop)
+            _waiting_out_outages(lambda: checks.after(stager.in_place), stop)
             checks.report(outcome)
 
 
 def _execute(payload: Payload, inputs: dict[str, Any], stager: Stager) -> cwl.Result:
     def look_for(path: Path) -> None:
         try:
-            _patiently(lambda: stager.look_for(path), payload.stop)
+            _waiting_out_outages(lambda: stager.look_for(path), payload.stop)
         except (FilesChanged, Unavailable) as error:
             payload.outage = error
             raise
@@ -145,7 +145,9 @@ def _store(payload: Payload, result: cwl.Result, results: Results, outcome: Outc
             outcome.exceeded = payload.exceeded
             raise JobFailed(cause(payload, result))
         outcome.report = results.status_report(payload.process, result.outputs)
-        outcome.outputs = _patiently(lambda: results.store_outputs(result.outputs), payload.stop)
+        outcome.outputs = _waiting_out_outages(
+            lambda: results.store_outputs(result.outputs), payload.stop
+        )
     except JobFailed as error:
         # After a command has failed, cwltool's complaints of missing outputs only bury the cause.
         complaints = [] if payload.usage.exit_code else result.errors
@@ -164,7 +166,7 @@ def run_alone(job: Job, process: Process, settings: Settings, stop: Event) -> Ou
             return runner.run(job, stop)
 
 
-def _patiently(step: Callable[[], T], stop: Event) -> T:
+def _waiting_out_outages(step: Callable[[], T], stop: Event) -> T:
     give_up = time.monotonic() + STORAGE_PATIENCE_SECONDS
     while True:
         try:

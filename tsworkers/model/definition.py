@@ -8,7 +8,7 @@ from tsworkers.model.hints import Plugin, Requirements, Target
 from tsworkers.model.statuses import ActionList, Pauser
 from tsworkers.model.versions import Existing
 
-# The name of a user job's only member.
+# The name of a user job's only transformation.
 JOB_STEP = "job"
 
 
@@ -49,15 +49,15 @@ class Transfer(BaseModel):
 
 
 class Wait(BaseModel):
-    """A member that must be done with a file before this one takes it."""
+    """A transformation that must be done with a file before this one takes it."""
 
     member: str
-    # Which files of a parcel that member has as its own inputs. With neither, it must drain.
+    # Which files of a parcel that transformation has as its own inputs. With neither, it must drain.
     inputs: bool
     partners: list[str]
 
 
-class MemberDefinition(BaseModel):
+class TransformationDefinition(BaseModel):
     """The part of a transformation that never changes."""
 
     process: str = ""
@@ -74,15 +74,15 @@ class MemberDefinition(BaseModel):
     sandbox: list[str] = []
     # The workgraph input that it is fed from, if any.
     workgraph_input: str | None
-    # Whether its own feeder evaluates that input, rather than following another member's.
+    # Whether its own feeder evaluates that input, rather than following another transformation's.
     evaluates: bool
     # Whether that evaluation only follows another input, as `Ancestors` does.
     derived: bool
-    # Whether other members follow its evaluation.
+    # Whether other transformations follow its evaluation.
     shares: bool
     # Whether the feeder reckons with what became of its inputs, and so must hear of it.
     counts: bool
-    # The member of an earlier workgraph whose processed inputs are not fed again.
+    # The transformation of an earlier workgraph whose processed inputs are not fed again.
     remainder_of: int | None = None
     held: Pauser | None
     packer: Plugin
@@ -90,7 +90,7 @@ class MemberDefinition(BaseModel):
     divisible: bool
     failure_hook: Plugin
     active_hook: Plugin | None
-    # Equal for two members that, with all above them, do the same work on the same inputs.
+    # Equal for two transformations that, with all above them, do the same work on the same inputs.
     signature: str
 
     @property
@@ -116,13 +116,13 @@ class WorkgraphDefinition(BaseModel):
         return {source for sources in self.outputs.values() for source in sources}
 
 
-class CompiledMember(BaseModel):
+class CompiledTransformation(BaseModel):
     name: str
-    definition: MemberDefinition
+    definition: TransformationDefinition
     feeder: Plugin
     requirements: Requirements
     actions: dict[ActionList, list[Plugin]]
-    # The members that it depends on, and whether its packer waits on each.
+    # The transformations that it depends on, and whether its packer waits on each.
     producers: dict[str, bool]
     # Its sources as the document names them.
     takes: list[str]
@@ -137,7 +137,7 @@ class CompiledWorkgraph(BaseModel):
     approving: list[Plugin]
     plugins: dict[str, str]
     # Upstream first.
-    members: list[CompiledMember]
+    transformations: list[CompiledTransformation]
     processes: dict[str, Process]
     # Constants: files to register in place, and catalogued ones with where each is named.
     files: list[Existing]
@@ -149,7 +149,7 @@ class CompiledWorkgraph(BaseModel):
 
 
 def shared_stream(workgraph_input: str) -> str:
-    """The stream through which members follow a shared input. No CWL id has a `#`."""
+    """The stream through which transformations follow a shared input. No CWL id has a `#`."""
     return f"#{workgraph_input}"
 
 

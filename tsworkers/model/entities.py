@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from tsworkers.model.definition import MemberDefinition, WorkgraphDefinition
+from tsworkers.model.definition import TransformationDefinition, WorkgraphDefinition
 from tsworkers.model.hints import Plugin, Requirements
 from tsworkers.model.identity import Json, short_id
 from tsworkers.model.jobs import Simulation, workgraph_directory
@@ -48,7 +48,7 @@ class Delays(NamedTuple):
     """Unassigned inputs that are withheld from the packer."""
 
     timed: int = 0
-    # For another member, or for a partner.
+    # For another transformation, or for a partner.
     waiting: int = 0
 
 
@@ -104,8 +104,8 @@ class Feeder(Plugin):
         return self.stopped_by is None
 
 
-class Member(BaseModel, frozen=True):
-    """A transformation, with the workgraph that it is a member of."""
+class Transformation(BaseModel, frozen=True):
+    """A transformation, with the workgraph that it is a transformation of."""
 
     id: int
     name: str
@@ -115,7 +115,7 @@ class Member(BaseModel, frozen=True):
     paused_by: Pauser | None
     # What keeps its feeder or its dispatcher from going on until a person mends it.
     holds: dict[Role, str]
-    definition: MemberDefinition
+    definition: TransformationDefinition
     feeder: Feeder
     requirements: Requirements
     backends: list[str]
@@ -163,4 +163,4 @@ class Member(BaseModel, frozen=True):
 
 
 # All of one workgraph's, upstream first.
-Members = Sequence[Member]
+Transformations = Sequence[Transformation]

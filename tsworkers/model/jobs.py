@@ -160,6 +160,6 @@ def workgraph_directory(workgraph_id: str, *, simulated: bool = False) -> str:
     return (SIMULATED_DIRECTORY if simulated else WORKGRAPHS_DIRECTORY) + workgraph_id
 
 
-def job_directory(member_directory: str, parcel_id: int, token: str) -> str:
+def job_directory(transformation_directory: str, parcel_id: int, token: str) -> str:
     # A thousand to a folder keeps listings quick on any file system.
-    return f"{member_directory}/{parcel_id // 1000}/{parcel_id}-{token}"
+    return f"{transformation_directory}/{parcel_id // 1000}/{parcel_id}-{token}"

@@ -90,7 +90,7 @@ PARCEL = Machine[P](
 
 @dataclass(frozen=True)
 class Phase:
-    """A state in which a member runs an action list, and the two ways out of it."""
+    """A state in which a transformation runs an action list, and the two ways out of it."""
 
     actions: ActionList
     running: T

@@ -43,7 +43,7 @@ class NoMoreInputs:
 
 @dataclass(frozen=True)
 class Flush:
-    """Pack what is being held back. A workgraph's hook names the member."""
+    """Pack what is being held back. A workgraph's hook names the transformation."""
 
     member: str | None = None
 
@@ -172,8 +172,8 @@ class SetHookState:
     state: Json
 
 
-MemberOperation = Flush | Pause | DisableFeeder | EnableFeeder | SetFeederArgs
-HookOperation = MemberOperation | ExtendScout | AcceptScout | SetHookState
+TransformationOperation = Flush | Pause | DisableFeeder | EnableFeeder | SetFeederArgs
+HookOperation = TransformationOperation | ExtendScout | AcceptScout | SetHookState
 
 # Actions
 
@@ -183,7 +183,7 @@ class Verdict:
     """An action's result.
 
     A Pending action is called again with `state`: at once if the state changed, otherwise at the
-    next poll. `requirements` are merged into the named members' requirements.
+    next poll. `requirements` are merged into the named transformations' requirements.
     """
 
     result: ActionResult

@@ -234,7 +234,7 @@ class ActionReport(BaseModel):
 
 
 class Changed(BaseModel):
-    """The answer to a steering or mending request."""
+    """The answer to a steering or command_run request."""
 
     message: str
     count: int | None = None

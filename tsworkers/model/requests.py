@@ -50,7 +50,7 @@ class FeederChange(Strict):
 
 
 class Selection(Strict):
-    """Which of a member's inputs a request means. The conditions must all hold."""
+    """Which of a transformation's inputs a request means. The conditions must all hold."""
 
     status: InputStatus | None = None
     ids: list[RowId] = Field([], max_length=limits.PAGE_ROWS)

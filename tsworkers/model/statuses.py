@@ -110,7 +110,7 @@ class Stopper(StrEnum):
 
 
 class Pauser(StrEnum):
-    """Who paused a member. Approval resumes only those held for it."""
+    """Who paused a transformation. Approval resumes only those held for it."""
 
     APPROVAL = "approval"
     DOCUMENT = "document"

@@ -5,11 +5,13 @@ from pathlib import Path
 
 from tsworkers.db import catalogue, inputs, pins, workgraphs
 from tsworkers.db.catalogue import FileRow
-from tsworkers.engine import feeder_control, in_place, transitions
-from tsworkers.engine.rows import input_row
+from tsworkers.engine import transitions
+from tsworkers.engine.changes import feeder_control
+from tsworkers.engine.changes.input_rows import input_row
+from tsworkers.engine.files import in_place
 from tsworkers.engine.work import Work
 from tsworkers.model.cells import value_of
-from tsworkers.model.entities import Member
+from tsworkers.model.entities import Transformation
 from tsworkers.model.errors import BadRequest, NotFound
 from tsworkers.model.identity import Json
 from tsworkers.model.queries import CatalogueFile
@@ -18,43 +20,46 @@ from tsworkers.model.requests import NewInput, NewInputs
 from tsworkers.model.statuses import InputStatus, Role
 from tsworkers.model.wording import plural
 from tsworkers.operations.legality import require
-from tsworkers.operations.references import commanding, find_member
+from tsworkers.operations.references import commanding, find_transformation
 from tsworkers.plugins import registry
 
 
-def add(work: Work, reference: str, step: str, request: NewInputs) -> Changed:
-    member = find_member(work.db, reference, step)
-    require(member.workgraph, "inputs")
+def add(work: Work, reference: str, name: str, request: NewInputs) -> Changed:
+    transformation = find_transformation(work.db, reference, name)
+    require(transformation.workgraph, "inputs")
     files = catalogue.by_lfn(work.db, (new.lfn for new in request.inputs))
     for new in request.inputs:
         if new.lfn is not None and not (new.lfn in files and files[new.lfn].replicas):
             raise NotFound(f"The catalogue has no replica of '{new.lfn}'. Nothing was added.")
-    rows = [_row(new, files.get(new.lfn or "")) for new in _not_there(work, member, request.inputs)]
-    _require_usable(work, member, rows)
-    new_pins, _ = in_place.missing_pins(work, member.workgraph, files)
-    with commanding(work, member.workgraph.key) as (batch, _):
-        member = batch.member(member.id)
-        require(member.workgraph, "inputs")
+    rows = [
+        _row(new, files.get(new.lfn or ""))
+        for new in _not_there(work, transformation, request.inputs)
+    ]
+    _require_usable(work, transformation, rows)
+    new_pins, _ = in_place.missing_pins(work, transformation.workgraph, files)
+    with commanding(work, transformation.workgraph.key) as (batch, _):
+        transformation = batch.transformation(transformation.id)
+        require(transformation.workgraph, "inputs")
         # The feeder may have come to some of them meanwhile.
-        left = {new.lfn for new in _not_there(work, member, request.inputs)}
+        left = {new.lfn for new in _not_there(work, transformation, request.inputs)}
         rows = [row for row in rows if row["lfn"] in left]
         pins.add(batch.db, batch.key, new_pins)
-        added = len(transitions.add_inputs(batch, member, InputStatus.UNASSIGNED, rows))
+        added = len(transitions.add_inputs(batch, transformation, InputStatus.UNASSIGNED, rows))
         if added:
-            batch.log(f"added {plural(added, 'input')}", member.id)
-            feeder_control.expect_work(batch, member)
-            batch.wake(Role.PACK, member.id)
+            batch.log(f"added {plural(added, 'input')}", transformation.id)
+            feeder_control.expect_work(batch, transformation)
+            batch.wake(Role.PACK, transformation.id)
     there = len(request.inputs) - added
     return Changed(
         message=f"Added {plural(added, 'input')}, besides {there} already there.", count=added
     )
 
 
-def _not_there(work: Work, member: Member, asked: list[NewInput]) -> list[NewInput]:
+def _not_there(work: Work, transformation: Transformation, asked: list[NewInput]) -> list[NewInput]:
     """A file is there if one of its inputs has all of the descriptor that was given, and maybe more."""
     lfns = {new.lfn for new in asked if new.lfn}
     there: dict[str | None, list[Json]] = {}
-    for row in inputs.of_files(work.db, member.id, lfns, InputStatus) if lfns else ():
+    for row in inputs.of_files(work.db, transformation.id, lfns, InputStatus) if lfns else ():
         there.setdefault(row.lfn, []).append(row.descriptor)
     return [
         new
@@ -76,8 +81,8 @@ def _row(new: NewInput, file: FileRow | None) -> Json:
         raise BadRequest(f"Nothing was added: {error}.") from None
 
 
-def _require_usable(work: Work, member: Member, rows: list[Json]) -> None:
-    packer = member.definition.packer
+def _require_usable(work: Work, transformation: Transformation, rows: list[Json]) -> None:
+    packer = transformation.definition.packer
     keys = getattr(registry.load("packer", packer.name).parse(packer.args), "required_keys", ())
     faults = [
         f"its descriptor lacks '{key}', which {packer.name} needs"
@@ -85,24 +90,26 @@ def _require_usable(work: Work, member: Member, rows: list[Json]) -> None:
         for key in keys
         if value_of(row["descriptor"], key) is None
     ]
-    if member.definition.transfer:
+    if transformation.definition.transfer:
         faults += ("it moves files, so it needs an LFN" for row in rows if not row["lfn"])
-    elif member.definition.driving_input is None:
+    elif transformation.definition.driving_input is None:
         faults.append("it has no fed input, and runs once")
     else:
-        faults += _misfits(work, member, member.definition.driving_input, rows)
+        faults += _misfits(work, transformation, transformation.definition.driving_input, rows)
     if faults:
         raise BadRequest(
-            f"{member.reference} cannot use that input: {faults[0]}. Nothing was added."
+            f"{transformation.reference} cannot use that input: {faults[0]}. Nothing was added."
         )
 
 
-def _misfits(work: Work, member: Member, driving: str, rows: list[Json]) -> list[str]:
+def _misfits(
+    work: Work, transformation: Transformation, driving: str, rows: list[Json]
+) -> list[str]:
     # cwltool takes a second to import.
     from tsworkers.cwl import load  # noqa: PLC0415
     from tsworkers.job.binding import unusable  # noqa: PLC0415
 
-    stored = workgraphs.process(work.db, member.definition.process)
+    stored = workgraphs.process(work.db, transformation.definition.process)
     with load.SCHEMAS_IN_USE, tempfile.TemporaryDirectory(prefix="tsworkers-") as directory:
         process = load.load(stored, Path(directory).resolve())
         found = (unusable(process, driving, row["lfn"], row["descriptor"]) for row in rows)

@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterable, Iterator
 
 from tsworkers.db import inputs, invariants, parcels, pins, streams, workgraphs
-from tsworkers.engine import constants
-from tsworkers.engine.inspection import EXAMPLES
-from tsworkers.engine.stored_files import damage, output_pages
+from tsworkers.engine.act.inspection import EXAMPLES
+from tsworkers.engine.files import constants
+from tsworkers.engine.files.stored import damage, output_pages
 from tsworkers.engine.work import Work
-from tsworkers.model.entities import Member
+from tsworkers.model.entities import Transformation
 from tsworkers.model.jobs import StoredFile, job_directory, workgraph_directory
 from tsworkers.model.reports import Audit, Finding
 from tsworkers.model.requests import Selection
@@ -16,7 +16,7 @@ from tsworkers.model.statuses import InputStatus, ParcelStatus, Stopper, Workgra
 from tsworkers.model.versions import Version
 from tsworkers.operations.references import find_workgraph
 
-_OF_EVERY_MEMBER = (
+_OF_EVERY_TRANSFORMATION = (
     invariants.PROCESSED_ONCE,
     invariants.ONE_LIVE_PARCEL,
     invariants.SPLITS_CLOSED,
@@ -40,80 +40,95 @@ _DAMAGE = {
 def audit(work: Work, reference: str, *, quick: bool = False) -> Audit:
     key = find_workgraph(work.db, reference).key
     with work.db.snapshot():
-        members = workgraphs.members(work.db, key)
-        workgraph = members[0].workgraph
-        whole = [] if workgraph.status in _ROWS_GOING else members
-        findings = [finding for member in whole for finding in _check_rows(work, member)]
+        transformations = workgraphs.transformations(work.db, key)
+        workgraph = transformations[0].workgraph
+        whole = [] if workgraph.status in _ROWS_GOING else transformations
+        findings = [
+            finding for transformation in whole for finding in _check_rows(work, transformation)
+        ]
     files = 0
     work.db.allow_idling()
-    for member in [] if workgraph.simulated else members:
-        checks = {"files": (_outputs(work, member), not quick)}
+    for transformation in [] if workgraph.simulated else transformations:
+        checks = {"files": (_outputs(work, transformation), not quick)}
         if whole:
             # Those that follow a shared input have the very files that its evaluator has read.
-            checks["inputs"] = _inputs(work, member), not quick and member.definition.evaluates
-            checks["constants"] = _constants(work, member), not quick
+            checks["inputs"] = (
+                _inputs(work, transformation),
+                not quick and transformation.definition.evaluates,
+            )
+            checks["constants"] = _constants(work, transformation), not quick
         for check, (versions, read) in checks.items():
             count, damaged = _check_files(work, versions, read=read)
             files += count if check == "files" else 0
             if damaged:
                 findings.append(
                     Finding(
-                        check=check, member=member.name, message=_DAMAGE[check], offenders=damaged
+                        check=check,
+                        member=transformation.name,
+                        message=_DAMAGE[check],
+                        offenders=damaged,
                     )
                 )
-    fed = sum(member.inputs.count() for member in whole)
+    fed = sum(transformation.inputs.count() for transformation in whole)
     return Audit(id=workgraph.id, ok=not findings, inputs=fed, files=files, findings=findings)
 
 
-def _check_rows(work: Work, member: Member) -> Iterator[Finding]:
+def _check_rows(work: Work, transformation: Transformation) -> Iterator[Finding]:
     checks: list[tuple[invariants.Invariant, dict[str, object]]] = [
-        (i, {}) for i in _OF_EVERY_MEMBER
+        (i, {}) for i in _OF_EVERY_TRANSFORMATION
     ]
-    if member.feeder.name == "Edge" and member.definition.remainder_of is None:
-        known = streams.of_workgraph(work.db, member.workgraph.key)
+    if transformation.feeder.name == "Edge" and transformation.definition.remainder_of is None:
+        known = streams.of_workgraph(work.db, transformation.workgraph.key)
         edge = {
-            "sources": [known[source].id for source in member.feeder.args["sources"]],
+            "sources": [known[source].id for source in transformation.feeder.args["sources"]],
             "bookmarks": json.dumps(
-                {known[s].id: number for s, number in member.feeder.state.items()}
+                {known[s].id: number for s, number in transformation.feeder.state.items()}
             ),
-            "exhausted": member.feeder.stopped_by is Stopper.EXHAUSTION and not member.external,
+            "exhausted": transformation.feeder.stopped_by is Stopper.EXHAUSTION
+            and not transformation.external,
         }
         checks.append((invariants.EDGE_EXACT, edge))
     for invariant, parameters in checks:
-        if offenders := invariants.offenders(work.db, invariant, member.id, EXAMPLES, **parameters):
+        if offenders := invariants.offenders(
+            work.db, invariant, transformation.id, EXAMPLES, **parameters
+        ):
             yield Finding(
                 check=invariant.name,
-                member=member.name,
+                member=transformation.name,
                 message=invariant.broken_by,
                 offenders=offenders,
             )
 
 
-def _outputs(work: Work, member: Member) -> Iterator[Version]:
-    for files, _ in output_pages(work, member, member.definition.outputs, {}):
+def _outputs(work: Work, transformation: Transformation) -> Iterator[Version]:
+    for files, _ in output_pages(work, transformation, transformation.definition.outputs, {}):
         yield from (file.version for file in files)
-    if member.workgraph.definition.user_job and not member.workgraph.stopping:
-        for parcel in parcels.in_status(work.db, member.id, ParcelStatus.DONE, 1):
-            directory = job_directory(member.directory, parcel.id, parcel.token)
+    if transformation.workgraph.definition.user_job and not transformation.workgraph.stopping:
+        for parcel in parcels.in_status(work.db, transformation.id, ParcelStatus.DONE, 1):
+            directory = job_directory(transformation.directory, parcel.id, parcel.token)
             for kept in parcel.kept_outputs or ():
                 yield StoredFile(**kept).version(parcel.storage, directory)
 
 
-def _inputs(work: Work, member: Member) -> Iterator[Version]:
+def _inputs(work: Work, transformation: Transformation) -> Iterator[Version]:
     """Those from outside that were not written off. The workgraph's own are checked as outputs."""
-    own = f"{workgraph_directory(member.workgraph.id)}/"
-    for status in filter(member.inputs.count, set(InputStatus) - {InputStatus.NOT_PROCESSED}):
+    own = f"{workgraph_directory(transformation.workgraph.id)}/"
+    for status in filter(
+        transformation.inputs.count, set(InputStatus) - {InputStatus.NOT_PROCESSED}
+    ):
         for page in inputs.selected(
-            work.db, member.id, Selection(status=status), work.settings.batch_size
+            work.db, transformation.id, Selection(status=status), work.settings.batch_size
         ):
             lfns = (r.lfn for r in page if r.lfn and not (r.parent_id or r.lfn.startswith(own)))
-            found = pins.versions(work.db, member.workgraph.key, member.id, lfns)
+            found = pins.versions(work.db, transformation.workgraph.key, transformation.id, lfns)
             # With no replica it was removed, or was never a catalogued file.
             yield from (version for version in found.values() if version.replicas)
 
 
-def _constants(work: Work, member: Member) -> Iterator[Version]:
-    found = pins.versions(work.db, member.workgraph.key, member.id, constants.names(member))
+def _constants(work: Work, transformation: Transformation) -> Iterator[Version]:
+    found = pins.versions(
+        work.db, transformation.workgraph.key, transformation.id, constants.names(transformation)
+    )
     return (version for version in found.values() if version.replicas)
 
 

@@ -2,14 +2,14 @@
 
 import uuid_utils
 
-from tsworkers.db import actions, loans, pins, streams, wakeups, workgraphs
+from tsworkers.db import actions, dependents, pins, streams, wakeups, workgraphs
 from tsworkers.engine import transitions
 from tsworkers.engine.work import Batch
-from tsworkers.model.definition import CompiledMember, CompiledWorkgraph, shared_stream
+from tsworkers.model.definition import CompiledTransformation, CompiledWorkgraph, shared_stream
 from tsworkers.model.paging import pages
 from tsworkers.model.requests import Submission
 from tsworkers.model.statuses import DATA_BACKEND, SIMULATED_BACKEND, ActionList
-from tsworkers.operations.borrowing import Loans
+from tsworkers.operations.earlier_work import ReusedWork
 from tsworkers.operations.pinning import SubmittedVersions
 
 PINS_AT_ONCE = 20_000
@@ -20,7 +20,7 @@ def create(
     request: Submission,
     compiled: CompiledWorkgraph,
     backend: str,
-    borrowed: Loans,
+    reused: ReusedWork,
     versions: SubmittedVersions,
 ) -> int:
     db = batch.db
@@ -43,35 +43,46 @@ def create(
     )
     actions.create(db, batch.key, None, ActionList.APPROVING, compiled.approving)
     delivered = compiled.definition.delivered
-    for path, stream in borrowed.streams.items():
-        loans.borrow(db, batch.key, path, stream.id, delivered=path in delivered)
+    for path, stream in reused.streams.items():
+        dependents.record_reuse(db, batch.key, path, stream.id, delivered=path in delivered)
     ids: dict[str, int] = {}
-    for member in compiled.members:
-        ids[member.name] = member_id = _create_member(batch, member, backend)
-        if member.definition.evaluates:
+    for transformation in compiled.transformations:
+        ids[transformation.name] = transformation_id = _create_transformation(
+            batch, transformation, backend
+        )
+        if transformation.definition.evaluates:
             for page in pages(
-                versions.expected.get(member.definition.workgraph_input or "", ()), PINS_AT_ONCE
+                versions.expected.get(transformation.definition.workgraph_input or "", ()),
+                PINS_AT_ONCE,
             ):
-                pins.add(db, batch.key, page, awaited_by=member_id)
-        for name, waits in member.producers.items():
-            workgraphs.link(db, ids[name], member_id, waits=waits)
-        for path in borrowed.streams.keys() & member.feeder.args.get("sources", ()):
-            workgraphs.link(db, borrowed.streams[path].transformation_id, member_id, waits=False)
+                pins.add(db, batch.key, page, awaited_by=transformation_id)
+        for name, waits in transformation.producers.items():
+            workgraphs.link(db, ids[name], transformation_id, waits=waits)
+        for path in reused.streams.keys() & transformation.feeder.args.get("sources", ()):
+            workgraphs.link(
+                db, reused.streams[path].transformation_id, transformation_id, waits=False
+            )
     pins.add(db, batch.key, versions.constants)
     wakeups.create(db, batch.key)
     transitions.log_creation(batch, ids.values())
-    if borrowed.skipped:
-        batch.log(f"reusing {request.from_workgraph} for: {', '.join(sorted(borrowed.skipped))}")
+    if reused.skipped:
+        batch.log(f"reusing {request.from_workgraph} for: {', '.join(sorted(reused.skipped))}")
     return batch.key
 
 
-def _create_member(batch: Batch, member: CompiledMember, backend: str) -> int:
-    definition = member.definition
+def _create_transformation(
+    batch: Batch, transformation: CompiledTransformation, backend: str
+) -> int:
+    definition = transformation.definition
     if backend != SIMULATED_BACKEND:
-        backend = DATA_BACKEND if definition.transfer else member.requirements.backend or backend
-    member_id = workgraphs.insert_member(batch.db, batch.key, member, backend)
+        backend = (
+            DATA_BACKEND if definition.transfer else transformation.requirements.backend or backend
+        )
+    transformation_id = workgraphs.insert_transformation(
+        batch.db, batch.key, transformation, backend
+    )
     shared = [shared_stream(definition.workgraph_input or "")] if definition.shares else []
-    streams.create(batch.db, member_id, [*definition.outputs, *shared])
-    for list_, plugins in member.actions.items():
-        actions.create(batch.db, batch.key, member_id, list_, plugins)
-    return member_id
+    streams.create(batch.db, transformation_id, [*definition.outputs, *shared])
+    for list_, plugins in transformation.actions.items():
+        actions.create(batch.db, batch.key, transformation_id, list_, plugins)
+    return transformation_id

@@ -16,7 +16,7 @@ from tsworkers.model.dashboard import (
     Picture,
 )
 from tsworkers.model.definition import shared_stream
-from tsworkers.model.entities import Member, Workgraph
+from tsworkers.model.entities import Transformation, Workgraph
 from tsworkers.model.errors import Refused
 from tsworkers.model.machines import Status
 from tsworkers.model.reports import Cause, LogEntry
@@ -29,8 +29,8 @@ from tsworkers.model.statuses import (
     WorkgraphStatus,
 )
 from tsworkers.operations.legality import require
-from tsworkers.operations.references import find_member, find_workgraph
-from tsworkers.operations.situation import Situation
+from tsworkers.operations.references import find_transformation, find_workgraph
+from tsworkers.operations.snapshot import Snapshot
 from tsworkers.operations.why import CAUSES_SHOWN
 
 PACE_SAMPLE = 200
@@ -48,19 +48,21 @@ _MOVING = (InputStatus.UNASSIGNED, InputStatus.ASSIGNED, InputStatus.FAILED)
 def board(db: Session, search: str, limit: int) -> Board:
     with db.snapshot():
         keys = dashboard.matching(db, search, limit + 1)
-        entries = [_entry(Situation.read(db, key)) for key in keys]
+        entries = [_entry(Snapshot.read(db, key)) for key in keys]
     entries.sort(key=lambda entry: not entry.needs_person)
     return Board(entries=entries[:limit], more=len(entries) > limit)
 
 
-def _entry(situation: Situation) -> BoardEntry:
-    members = situation.members
-    totals = {status: sum(m.inputs.count(status) for m in members) for status in InputStatus}
+def _entry(snapshot: Snapshot) -> BoardEntry:
+    transformations = snapshot.transformations
+    totals = {
+        status: sum(m.inputs.count(status) for m in transformations) for status in InputStatus
+    }
     return BoardEntry.model_validate(
-        dict(situation.workgraph)
+        dict(snapshot.workgraph)
         | {
-            "needs_person": situation.needs_person,
-            "steps": len(members),
+            "needs_person": snapshot.needs_person,
+            "steps": len(transformations),
             "inputs": {status: count for status, count in totals.items() if count},
         }
     )
@@ -69,15 +71,15 @@ def _entry(situation: Situation) -> BoardEntry:
 def picture(db: Session, reference: str) -> Picture:
     key = find_workgraph(db, reference).key
     with db.snapshot():
-        members, known = workgraphs.members(db, key), streams.of_workgraph(db, key)
+        transformations, known = workgraphs.transformations(db, key), streams.of_workgraph(db, key)
         flows: dict[int, Flow] = {}
-        for member in members:
-            upstream = [flows[id_] for id_ in member.producers if id_ in flows]
-            flows[member.id] = _flow(db, member, known, upstream)
-    workgraph = members[0].workgraph
+        for transformation in transformations:
+            upstream = [flows[id_] for id_ in transformation.producers if id_ in flows]
+            flows[transformation.id] = _flow(db, transformation, known, upstream)
+    workgraph = transformations[0].workgraph
     return Picture(
         possible=[command for command in _COMMANDS if _allows(workgraph, command)],
-        flows={member.name: flows[member.id] for member in members},
+        flows={transformation.name: flows[transformation.id] for transformation in transformations},
         deliverables=[
             Deliverable(
                 name=name,
@@ -97,18 +99,24 @@ def _allows(workgraph: Workgraph, command: str) -> bool:
     return True
 
 
-def _flow(db: Session, member: Member, known: Mapping[str, Record], upstream: list[Flow]) -> Flow:
-    feeder, definition = member.feeder, member.definition
+def _flow(
+    db: Session, transformation: Transformation, known: Mapping[str, Record], upstream: list[Flow]
+) -> Flow:
+    feeder, definition = transformation.feeder, transformation.definition
     unfed = sum(
         known[source].last_number - feeder.state.get(source, 0)
         for source in (() if definition.evaluates else feeder.args.get("sources", ()))
         if source in known
     )
-    left = unfed + member.inputs.count(*_MOVING)
-    rate = _rate(db, member) if member.runs and member.parcels.count(*LIVE_PARCELS) else None
+    left = unfed + transformation.inputs.count(*_MOVING)
+    rate = (
+        _rate(db, transformation)
+        if transformation.runs and transformation.parcels.count(*LIVE_PARCELS)
+        else None
+    )
     hooks = {"HandleFailedInput": definition.failure_hook, "Active": definition.active_hook}
     return Flow(
-        links=list(_links(member)),
+        links=list(_links(transformation)),
         evaluates=definition.evaluates,
         unfed=unfed,
         inputs_per_second=rate,
@@ -117,8 +125,8 @@ def _flow(db: Session, member: Member, known: Mapping[str, Record], upstream: li
     )
 
 
-def _links(member: Member) -> Iterator[Link]:
-    definition, args = member.definition, member.feeder.args
+def _links(transformation: Transformation) -> Iterator[Link]:
+    definition, args = transformation.definition, transformation.feeder.args
     if definition.evaluates:
         names = [definition.workgraph_input, args["of"] if definition.derived else None]
         yield from (Link(source="input", name=name, kind="files") for name in names if name)
@@ -136,18 +144,18 @@ def _from_stream(stream: str, kind: Literal["files", "partners"]) -> Link:
     return Link(source="step", name=step, kind=kind)
 
 
-def _rate(db: Session, member: Member) -> float | None:
-    pace = dashboard.pace(db, member.id, PACE_SAMPLE)
+def _rate(db: Session, transformation: Transformation) -> float | None:
+    pace = dashboard.pace(db, transformation.id, PACE_SAMPLE)
     if not pace.inputs:
         return None
     if pace.parcels == PACE_SAMPLE and pace.seconds < STEADY_SECONDS:
-        return float(member.inputs.count(InputStatus.PROCESSED) / max(pace.age, 1))
+        return float(transformation.inputs.count(InputStatus.PROCESSED) / max(pace.age, 1))
     return float(pace.inputs / max(pace.seconds, 1))
 
 
 def failures(db: Session, reference: str, step: str) -> list[Cause]:
-    member = find_member(db, reference, step)
-    rows = dashboard.failures(db, member.id, FAILURE_SAMPLE, CAUSES_SHOWN)
+    transformation = find_transformation(db, reference, step)
+    rows = dashboard.failures(db, transformation.id, FAILURE_SAMPLE, CAUSES_SHOWN)
     return [Cause(**row._asdict()) for row in rows]
 
 

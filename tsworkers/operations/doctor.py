@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from tsworkers.db import health, migrations, workers
 from tsworkers.db.session import DatabaseUnavailable, Session
-from tsworkers.engine import mounts
+from tsworkers.engine.files import mounts
 from tsworkers.engine.work import Runtime
 from tsworkers.model.errors import Refused, TsworkersError
 from tsworkers.model.health import Check, Diagnosis

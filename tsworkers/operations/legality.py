@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from tsworkers.model.entities import Member, Workgraph
+from tsworkers.model.entities import Transformation, Workgraph
 from tsworkers.model.errors import Refused
 from tsworkers.model.machines import PHASES, WORKGRAPH
 from tsworkers.model.statuses import RUNNING_STATUSES, SCOUTING_STATUSES, Closing
@@ -37,7 +37,7 @@ _LEGAL: dict[str, Callable[[Workgraph], bool]] = {
     "parcels": lambda w: w.status in RUNNING_STATUSES or w.status is W.CANCELLING,
     "actions": lambda w: w.status is W.APPROVING_BLOCKED or w.status in PHASES,
 }
-_MEMBER_COMMANDS = {T.ACTIVE: ("pause", "flush"), T.PAUSED: ("resume",)}
+_TRANSFORMATION_COMMANDS = {T.ACTIVE: ("pause", "flush"), T.PAUSED: ("resume",)}
 
 
 def require(workgraph: Workgraph, command: str) -> None:
@@ -51,11 +51,11 @@ def require(workgraph: Workgraph, command: str) -> None:
     )
 
 
-def require_of_member(member: Member, command: str) -> None:
-    require(member.workgraph, command)
-    possible = _MEMBER_COMMANDS[member.status]
+def require_of_transformation(transformation: Transformation, command: str) -> None:
+    require(transformation.workgraph, command)
+    possible = _TRANSFORMATION_COMMANDS[transformation.status]
     if command not in possible:
         raise Refused(
-            f"`{command}` is not possible: {member.reference} is {member.status}. "
+            f"`{command}` is not possible: {transformation.reference} is {transformation.status}. "
             f"Possible now: {', '.join(possible)}."
         )

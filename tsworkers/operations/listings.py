@@ -6,14 +6,14 @@ from tsworkers.db import actions, catalogue, inputs, log, parcels, workgraphs
 from tsworkers.db.session import Record, Session
 from tsworkers.engine.work import Work
 from tsworkers.model import limits
-from tsworkers.model.entities import Member
+from tsworkers.model.entities import Transformation
 from tsworkers.model.errors import NotFound, suggest
 from tsworkers.model.jobs import SANDBOX, job_directory
 from tsworkers.model.reports import ActionReport, InputReport, LogEntry, ParcelDetail, ParcelReport
 from tsworkers.model.requests import Selection
 from tsworkers.model.statuses import ParcelStatus
-from tsworkers.operations.mending_parcels import find_parcel
-from tsworkers.operations.references import find_member, find_workgraph, pick_member
+from tsworkers.operations.parcel_commands import find_parcel
+from tsworkers.operations.references import find_transformation, find_workgraph, pick_transformation
 
 
 def log_entries(db: Session, reference: str, after: int, limit: int) -> list[LogEntry]:
@@ -27,43 +27,47 @@ def action_lists(db: Session, reference: str) -> list[ActionReport]:
 
 
 def selected_inputs(
-    db: Session, reference: str, step: str, selection: Selection, after: int, limit: int
+    db: Session, reference: str, name: str, selection: Selection, after: int, limit: int
 ) -> list[InputReport]:
-    member = find_member(db, reference, step)
+    transformation = find_transformation(db, reference, name)
     with db.snapshot():
-        rows = inputs.select(db, member.id, selection, after, limit)
+        rows = inputs.select(db, transformation.id, selection, after, limit)
     return [InputReport.model_validate(row._asdict()) for row in rows]
 
 
 def parcel_page(
     db: Session,
     reference: str,
-    step: str | None,
+    name: str | None,
     status: ParcelStatus | None,
     after: int,
     limit: int,
 ) -> list[ParcelReport]:
     key = find_workgraph(db, reference).key
     with db.snapshot():
-        members = workgraphs.members(db, key)
+        transformations = workgraphs.transformations(db, key)
         found = [
-            (member, row)
-            for member in ([pick_member(members, step)] if step else members)
-            for wanted in filter(member.parcels.count, [status] if status else ParcelStatus)
-            for row in parcels.in_status(db, member.id, wanted, limit, after)
+            (transformation, row)
+            for transformation in (
+                [pick_transformation(transformations, name)] if name else transformations
+            )
+            for wanted in filter(transformation.parcels.count, [status] if status else ParcelStatus)
+            for row in parcels.in_status(db, transformation.id, wanted, limit, after)
         ]
     found.sort(key=lambda pair: pair[1].id)
-    return [_described(member, row) for member, row in found[:limit]]
+    return [_described(transformation, row) for transformation, row in found[:limit]]
 
 
 def parcel_detail(work: Work, parcel_id: int) -> ParcelDetail:
-    member, parcel = find_parcel(work.db, parcel_id)
+    transformation, parcel = find_parcel(work.db, parcel_id)
     rows = inputs.by_id(work.db, parcel.input_ids[: limits.PAGE_ROWS])
-    ran, directory = _job_of(work.db, member, parcel)
+    ran, directory = _job_of(work.db, transformation, parcel)
     done = directory and parcel.status == ParcelStatus.DONE
-    stored = directory and not (member.workgraph.simulated or member.definition.transfer)
+    stored = directory and not (
+        transformation.workgraph.simulated or transformation.definition.transfer
+    )
     return ParcelDetail(
-        **dict(_described(member, parcel)),
+        **dict(_described(transformation, parcel)),
         inputs=[
             InputReport.model_validate(rows[id_]._asdict())
             for id_ in parcel.input_ids
@@ -89,13 +93,13 @@ def kept_content(work: Work, parcel_id: int, name: str) -> Iterator[bytes]:
     return work.runtime.storage[ran.storage].read(path)
 
 
-def _job_of(db: Session, member: Member, parcel: Record) -> tuple[Record, str]:
+def _job_of(db: Session, transformation: Transformation, parcel: Record) -> tuple[Record, str]:
     """The parcel whose job did the work, and that job's directory if it was submitted."""
     ran = find_parcel(db, parcel.recovers_id)[1] if parcel.recovers_id else parcel
-    return ran, job_directory(member.directory, ran.id, ran.token) if ran.token else ""
+    return ran, job_directory(transformation.directory, ran.id, ran.token) if ran.token else ""
 
 
-def _described(member: Member, row: Record) -> ParcelReport:
+def _described(transformation: Transformation, row: Record) -> ParcelReport:
     return ParcelReport.model_validate(
-        row._asdict() | {"member": member.name, "input_count": len(row.input_ids)}
+        row._asdict() | {"member": transformation.name, "input_count": len(row.input_ids)}
     )

@@ -35,15 +35,17 @@ class Metrics:
 
 
 def _counts(db: Session) -> Iterator[Gauge]:
-    workgraphs, members = health.workgraphs(db), health.transformations(db)
+    workgraphs, transformations = health.workgraphs(db), health.transformations(db)
     inputs, parcels = health.counted(db, "inputs"), health.counted(db, "parcels")
     yield _by("status", WorkgraphStatus, "workgraphs", "Workgraphs", workgraphs)
-    yield _by("status", TransformationStatus, "transformations", "Transformations", members)
+    yield _by("status", TransformationStatus, "transformations", "Transformations", transformations)
     yield _by("status", InputStatus, "inputs", "Inputs of unfinished workgraphs", inputs)
     yield _by("status", ParcelStatus, "parcels", "Parcels of unfinished workgraphs", parcels)
     blocked = {
         "workgraph": workgraphs.get(WorkgraphStatus.APPROVING_BLOCKED, 0),
-        "transformation": sum(n for status, n in members.items() if status.endswith("Blocked")),
+        "transformation": sum(
+            n for status, n in transformations.items() if status.endswith("Blocked")
+        ),
         "input": inputs.get(InputStatus.PROBLEMATIC, 0),
     }
     yield _by("entity", blocked, "blocked", "What waits for a person", blocked)

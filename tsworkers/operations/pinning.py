@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from tsworkers.db import catalogue, parcels, pins, replicas, waits, workgraphs
 from tsworkers.db.pins import Pin
 from tsworkers.db.session import Record
-from tsworkers.engine import in_place
+from tsworkers.engine.files import in_place
 from tsworkers.engine.work import Work
 from tsworkers.model import limits
 from tsworkers.model.definition import CompiledWorkgraph
-from tsworkers.model.entities import Member
+from tsworkers.model.entities import Transformation
 from tsworkers.model.errors import BadRequest
 from tsworkers.model.identity import file_key
 from tsworkers.model.statuses import InputStatus
@@ -29,7 +29,7 @@ class SubmittedVersions:
 def at_submission(work: Work, compiled: CompiledWorkgraph, *, simulated: bool) -> SubmittedVersions:
     patterns = [] if simulated else compiled.definition.secondary_patterns
     in_place.register(work, compiled.files)
-    values = [member.definition.constants for member in compiled.members]
+    values = [transformation.definition.constants for transformation in compiled.transformations]
     named = {constant.lfn: constant for constant in versions.stored_constants(values)}
     folders = [constant for constant in named.values() if constant.replicas and not simulated]
     files = catalogue.by_lfn(work.db, named)
@@ -67,29 +67,35 @@ def _folder_pin(work: Work, folder: Version, budget: int) -> Pin:
     return Pin(folder.lfn, entry.size, entry.stamp, checksum, location=(storage, path))
 
 
-def as_they_are_now(work: Work, member: Member, inputs: Iterable[Record]) -> list[Pin]:
+def as_they_are_now(
+    work: Work, transformation: Transformation, inputs: Iterable[Record]
+) -> list[Pin]:
     """Register the present version of these inputs' files and partners, and return pins for them.
 
     An output is left out: only what its job made counts.
     """
-    if member.workgraph.simulated:
+    if transformation.workgraph.simulated:
         return []
     rows = list(inputs)
-    lfns = {row.lfn for row in rows} | _partners(work, member, rows)
+    lfns = {row.lfn for row in rows} | _partners(work, transformation, rows)
     found = []
     for file in catalogue.by_lfn(work.db, lfns).values():
         original = next((r for r in replicas.on_record(work.db, file.id) if not r.copied), None)
-        if file.stream_id or not original or not _may_accept(work, member, file.lfn, original):
+        if (
+            file.stream_id
+            or not original
+            or not _may_accept(work, transformation, file.lfn, original)
+        ):
             continue
         if entry := work.runtime.storage[original.storage].stat(original.path):
             found.append(Existing(file.lfn, entry.size, original.storage, entry.path, entry.stamp))
     in_place.register(work, found)
-    return in_place.pins_for(work, member.workgraph.secondary_patterns, found)
+    return in_place.pins_for(work, transformation.workgraph.secondary_patterns, found)
 
 
-def _partners(work: Work, member: Member, inputs: list[Record]) -> set[str]:
+def _partners(work: Work, transformation: Transformation, inputs: list[Record]) -> set[str]:
     """Those that they had in their last parcels."""
-    if not member.definition.partners:
+    if not transformation.definition.partners:
         return set()
     ids = {row.id for row in inputs}
     return {
@@ -103,15 +109,15 @@ def _partners(work: Work, member: Member, inputs: list[Record]) -> set[str]:
     }
 
 
-def _may_accept(work: Work, member: Member, lfn: str, original: Location) -> bool:
+def _may_accept(work: Work, transformation: Transformation, lfn: str, original: Location) -> bool:
     """A removal takes only bytes that those it waits for were given, or have yet to decide on."""
-    if not member.definition.removes:
+    if not transformation.definition.removes:
         return True
-    awaited = {wait.member for wait in member.definition.after}
-    for other in workgraphs.members(work.db, member.workgraph.key):
+    awaited = {wait.member for wait in transformation.definition.after}
+    for other in workgraphs.transformations(work.db, transformation.workgraph.key):
         quarantined = waits.statuses(work.db, other.id, [file_key(lfn)]).get(file_key(lfn), ())
         if other.name in awaited and InputStatus.PROBLEMATIC not in quarantined:
-            version = pins.versions(work.db, member.workgraph.key, other.id, [lfn])[lfn]
+            version = pins.versions(work.db, transformation.workgraph.key, other.id, [lfn])[lfn]
             try:
                 versions.check(
                     work.runtime.storage[original.storage], version, version.original or original

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from tsworkers.db import workgraphs
 from tsworkers.db.session import Session
 from tsworkers.engine.work import Batch, Work
-from tsworkers.model.entities import Member, Workgraph
+from tsworkers.model.entities import Transformation, Workgraph
 from tsworkers.model.errors import NotFound, Refused, suggest
 from tsworkers.model.statuses import FINISHED_STATUSES
 
@@ -33,36 +33,40 @@ def find_workgraph(db: Session, reference: str, *, destructive: bool = False) ->
     raise Refused(f"'{reference}' could be any of: {choices}. Name one by its id.")
 
 
-def pick_member(members: Sequence[Member], name: str) -> Member:
-    for member in members:
-        if member.name == name:
-            return member
-    hint = suggest(name, (member.name for member in members))
-    raise NotFound(f"Workgraph {members[0].workgraph.short_id} has no step '{name}'. {hint}")
+def pick_transformation(transformations: Sequence[Transformation], name: str) -> Transformation:
+    for transformation in transformations:
+        if transformation.name == name:
+            return transformation
+    hint = suggest(name, (transformation.name for transformation in transformations))
+    raise NotFound(
+        f"Workgraph {transformations[0].workgraph.short_id} has no step '{name}'. {hint}"
+    )
 
 
-def pick_feeder(members: Sequence[Member], name: str) -> Member:
-    """The member that evaluates a workgraph input. Its own name will do too."""
+def pick_feeder(transformations: Sequence[Transformation], name: str) -> Transformation:
+    """The transformation that evaluates a workgraph input. Its own name will do too."""
     external = {
-        member.definition.workgraph_input or "": member
-        for member in members
-        if member.definition.evaluates
+        transformation.definition.workgraph_input or "": transformation
+        for transformation in transformations
+        if transformation.definition.evaluates
     }
     found = external.get(name) or next((m for m in external.values() if m.name == name), None)
     if found is None:
-        short_id = members[0].workgraph.short_id
+        short_id = transformations[0].workgraph.short_id
         raise NotFound(f"Workgraph {short_id} has no fed input '{name}'. {suggest(name, external)}")
     return found
 
 
-def find_member(db: Session, reference: str, name: str, *, destructive: bool = False) -> Member:
+def find_transformation(
+    db: Session, reference: str, name: str, *, destructive: bool = False
+) -> Transformation:
     workgraph = find_workgraph(db, reference, destructive=destructive)
-    return pick_member(workgraphs.members(db, workgraph.key), name)
+    return pick_transformation(workgraphs.transformations(db, workgraph.key), name)
 
 
 @contextmanager
-def commanding(work: Work, key: int) -> Iterator[tuple[Batch, list[Member]]]:
+def commanding(work: Work, key: int) -> Iterator[tuple[Batch, list[Transformation]]]:
     """An operator's transaction: alone in the workgraph, and overruling any hook under way."""
     with work.batch(key, exclusive=True) as batch:
         workgraphs.bump_epoch(batch.db, key)
-        yield batch, batch.members()
+        yield batch, batch.transformations()

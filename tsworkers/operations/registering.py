@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tsworkers.db import catalogue
-from tsworkers.engine import in_place, mounts
+from tsworkers.engine.files import in_place, mounts
 from tsworkers.engine.work import Work
 from tsworkers.model.errors import BadRequest, Refused
 from tsworkers.model.identity import Json, input_hash

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tsworkers.db import log, replicas, workgraphs
 from tsworkers.db.session import Record, Session
-from tsworkers.model.entities import Member, Overview
+from tsworkers.model.entities import Overview, Transformation
 from tsworkers.model.reports import (
     FeederReport,
     TransformationReport,
@@ -13,7 +13,7 @@ from tsworkers.model.reports import (
 )
 from tsworkers.model.statuses import InputStatus, ParcelStatus
 from tsworkers.operations.references import find_workgraph
-from tsworkers.operations.situation import Situation
+from tsworkers.operations.snapshot import Snapshot
 
 
 def overview(db: Session, before: str | None, limit: int) -> list[WorkgraphSummary]:
@@ -24,45 +24,58 @@ def overview(db: Session, before: str | None, limit: int) -> list[WorkgraphSumma
 def status(db: Session, reference: str, *, destructive: bool = False) -> WorkgraphReport:
     key = find_workgraph(db, reference, destructive=destructive).key
     with db.snapshot():
-        situation = Situation.read(db, key)
+        snapshot = Snapshot.read(db, key)
         history = log.statuses_reached(db, key)
-        movers = [member.id for member in situation.members if member.definition.transfer]
+        movers = [
+            transformation.id
+            for transformation in snapshot.transformations
+            if transformation.definition.transfer
+        ]
         moved = replicas.transfer_counts(db, movers) if movers else []
     return WorkgraphReport.model_validate(
-        dict(situation.workgraph)
+        dict(snapshot.workgraph)
         | {
-            "needs_person": situation.needs_person,
+            "needs_person": snapshot.needs_person,
             "history": history,
-            "outputs": list(situation.workgraph.definition.outputs),
-            "errors": situation.errors(None),
-            "transformations": [_member(situation, member, moved) for member in situation.members],
+            "outputs": list(snapshot.workgraph.definition.outputs),
+            "errors": snapshot.errors(None),
+            "transformations": [
+                _transformation(snapshot, transformation, moved)
+                for transformation in snapshot.transformations
+            ],
         }
     )
 
 
-def _member(situation: Situation, member: Member, moved: Sequence[Record]) -> TransformationReport:
-    feeder, definition = member.feeder, member.definition
+def _transformation(
+    snapshot: Snapshot, transformation: Transformation, moved: Sequence[Record]
+) -> TransformationReport:
+    feeder, definition = transformation.feeder, transformation.definition
     return TransformationReport.model_validate(
-        dict(member)
+        dict(transformation)
         | {
-            "inputs": _counts(member.inputs, InputStatus),
-            "parcels": _counts(member.parcels, ParcelStatus),
-            "held": member.held,
+            "inputs": _counts(transformation.inputs, InputStatus),
+            "parcels": _counts(transformation.parcels, ParcelStatus),
+            "held": transformation.held,
             "kind": "data" if definition.transfer else "compute",
             "operation": definition.transfer and definition.transfer.operation,
             "storages": {
-                row.storage: row._asdict() for row in moved if row.transformation_id == member.id
+                row.storage: row._asdict()
+                for row in moved
+                if row.transformation_id == transformation.id
             },
-            "backend": member.backends[0],
-            "delayed": sum(situation.delays(member)),
-            "producers": [m.name for m in situation.members if m.id in member.producers],
+            "backend": transformation.backends[0],
+            "delayed": sum(snapshot.delays(transformation)),
+            "producers": [
+                m.name for m in snapshot.transformations if m.id in transformation.producers
+            ],
             "feeder": FeederReport(
                 input=definition.workgraph_input,
                 enabled=feeder.enabled,
                 **feeder.model_dump(exclude={"epoch"}),
             ),
             "packer": definition.packer,
-            "errors": situation.errors(member),
+            "errors": snapshot.errors(transformation),
         }
     )
 

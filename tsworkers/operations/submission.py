@@ -6,22 +6,23 @@ from contextlib import suppress
 from tsworkers.compiler.compile import compile_bundle
 from tsworkers.cwl import load
 from tsworkers.db import catalogue, locks, workgraphs
-from tsworkers.engine import holds, lifecycle, mounts
+from tsworkers.engine.changes import holds, lifecycle
+from tsworkers.engine.files import mounts
 from tsworkers.engine.work import Work
-from tsworkers.model.definition import CompiledMember, CompiledWorkgraph, files_of_input
-from tsworkers.model.entities import Members
+from tsworkers.model.definition import CompiledTransformation, CompiledWorkgraph, files_of_input
+from tsworkers.model.entities import Transformations
 from tsworkers.model.errors import BadDocument, BadRequest, Problem, Refused, suggest
 from tsworkers.model.jobs import Simulation
 from tsworkers.model.reports import Submitted
 from tsworkers.model.requests import Submission
 from tsworkers.model.statuses import DATA_BACKEND, SIMULATED_BACKEND, Role, WorkgraphStatus
-from tsworkers.operations import borrowing, pinning
+from tsworkers.operations import earlier_work, pinning
 from tsworkers.operations.creation import create
-from tsworkers.operations.steering import check_backend
+from tsworkers.operations.workgraph_commands import check_backend
 from tsworkers.plugins import registry
 
 # No workgraph has this key, so its gate guards nothing.
-_UNBORN = 0
+_NO_WORKGRAPH = 0
 
 
 def warm_up() -> None:
@@ -38,7 +39,7 @@ def submit(work: Work, request: Submission) -> Submitted:
         raise BadRequest("A duration or a rate can be set only with `--backend simulated`.")
     compiled, problems = _compile(work, request, backend)
     compiled.fingerprint["the backend"] = f"{backend} {request.simulation.model_dump_json()}"
-    compiled, loans = _build_on_earlier(work, request, compiled, backend)
+    compiled, reused = _build_on_earlier(work, request, compiled, backend)
     mounts.mark_new(work.db, work.runtime.storage)
     # Looking at files takes long, so it is done before the lock is taken.
     work.db.allow_idling()
@@ -49,24 +50,24 @@ def submit(work: Work, request: Submission) -> Submitted:
         if earlier
         else pinning.at_submission(work, compiled, simulated=simulated)
     )
-    with work.batch(_UNBORN) as batch:
+    with work.batch(_NO_WORKGRAPH) as batch:
         locks.origin(batch.db, request.bundle.document)
         earlier = earlier or _same_run(work, request, compiled)
-        if not (earlier or compiled.members):
+        if not (earlier or compiled.transformations):
             raise Refused(
                 f"No step has changed since {request.from_workgraph}. `tsworkers outputs` delivers its files."
             )
-        batch.key = earlier or create(batch, request, compiled, backend, loans, versions)
+        batch.key = earlier or create(batch, request, compiled, backend, reused, versions)
         locks.gate(batch.db, batch.key, exclusive=True)
-        members = batch.members()
-        for member in members:
-            holds.probe_now(batch, member)
-        if request.slots and request.slots != members[0].workgraph.slots:
+        transformations = batch.transformations()
+        for transformation in transformations:
+            holds.probe_now(batch, transformation)
+        if request.slots and request.slots != transformations[0].workgraph.slots:
             workgraphs.update(batch.db, batch.key, slots=request.slots)
             batch.log(f"slots set to {request.slots}")
-            batch.wake(Role.DISPATCH, *(member.id for member in members))
-        if request.start and members[0].workgraph.status is WorkgraphStatus.NEW:
-            lifecycle.start(batch, members)
+            batch.wake(Role.DISPATCH, *(transformation.id for transformation in transformations))
+        if request.start and transformations[0].workgraph.status is WorkgraphStatus.NEW:
+            lifecycle.start(batch, transformations)
         workgraph = workgraphs.load(batch.db, batch.key)
     return Submitted(
         id=workgraph.id,
@@ -85,8 +86,8 @@ def _compile(
         )
     if compiled is None:
         raise BadDocument(problems)
-    for member in compiled.members:
-        check_backend(work, member.requirements.backend)
+    for transformation in compiled.transformations:
+        check_backend(work, transformation.requirements.backend)
     known = catalogue.by_lfn(work.db, compiled.lfns)
     if unknown := {
         lfn: place
@@ -105,30 +106,38 @@ def _compile(
 
 def _build_on_earlier(
     work: Work, request: Submission, compiled: CompiledWorkgraph, backend: str
-) -> tuple[CompiledWorkgraph, borrowing.Loans]:
-    loans = borrowing.Loans()
+) -> tuple[CompiledWorkgraph, earlier_work.ReusedWork]:
+    reused = earlier_work.ReusedWork()
     if request.from_workgraph is None and request.remaining:
         raise BadRequest("--remaining needs --from W, the workgraph that left the work.")
     if request.from_workgraph:
-        earlier = borrowing.lender(work.db, request.from_workgraph, backend)
+        earlier = earlier_work.usable_workgraph(work.db, request.from_workgraph, backend)
         if request.remaining:
-            borrowing.feed_only_the_rest(work.db, compiled, earlier)
+            earlier_work.feed_only_the_rest(work.db, compiled, earlier)
             compiled.fingerprint["what it is the remainder of"] = earlier.id
-        elif (loans := borrowing.reusable_steps(work.db, compiled, earlier)).skipped:
-            rest = _compile(work, request, backend, loans.skipped)[0]
+        elif (reused := earlier_work.reusable_steps(work.db, compiled, earlier)).skipped:
+            rest = _compile(work, request, backend, reused.skipped)[0]
             compiled = rest.model_copy(
-                update={"fingerprint": compiled.fingerprint, "members": _signed(rest, compiled)}
+                update={
+                    "fingerprint": compiled.fingerprint,
+                    "transformations": _signed(rest, compiled),
+                }
             )
-    borrowing.follow_edges(work.db, compiled, backend, loans)
-    return compiled, loans
+    earlier_work.follow_edges(work.db, compiled, backend, reused)
+    return compiled, reused
 
 
-def _signed(rest: CompiledWorkgraph, whole: CompiledWorkgraph) -> list[CompiledMember]:
+def _signed(rest: CompiledWorkgraph, whole: CompiledWorkgraph) -> list[CompiledTransformation]:
     """With the signatures that they have in the whole graph, so that they can be reused in turn."""
-    signatures = {member.name: member.definition.signature for member in whole.members}
-    for member in rest.members:
-        member.definition.signature = signatures.get(member.name, member.definition.signature)
-    return rest.members
+    signatures = {
+        transformation.name: transformation.definition.signature
+        for transformation in whole.transformations
+    }
+    for transformation in rest.transformations:
+        transformation.definition.signature = signatures.get(
+            transformation.name, transformation.definition.signature
+        )
+    return rest.transformations
 
 
 def _same_run(work: Work, request: Submission, compiled: CompiledWorkgraph) -> int | None:
@@ -143,9 +152,9 @@ def _same_run(work: Work, request: Submission, compiled: CompiledWorkgraph) -> i
         return None
     last, now = runs[0].fingerprint, compiled.fingerprint
     changed = [what for what in last | now if last.get(what) != now.get(what)]
-    members = workgraphs.members(work.db, runs[0].key)
-    workgraph = members[0].workgraph
-    if all(_surveys_alike(work, members, what, last.get(what)) for what in changed):
+    transformations = workgraphs.transformations(work.db, runs[0].key)
+    workgraph = transformations[0].workgraph
+    if all(_surveys_alike(work, transformations, what, last.get(what)) for what in changed):
         return workgraph.key
     raise Refused(
         f"This document was run before, as workgraph {workgraph.short_id} ({workgraph.status}), but "
@@ -154,11 +163,17 @@ def _same_run(work: Work, request: Submission, compiled: CompiledWorkgraph) -> i
     )
 
 
-def _surveys_alike(work: Work, members: Members, what: str, survey: str | None) -> bool:
+def _surveys_alike(
+    work: Work, transformations: Transformations, what: str, survey: str | None
+) -> bool:
     """Whether a stored feeder, which a migration may have given arguments, finds what it first did."""
-    for member in members:
-        if member.external and what == files_of_input(member.definition.workgraph_input or ""):
-            args = registry.load("feeder", member.feeder.name).parse(member.feeder.args)
+    for transformation in transformations:
+        if transformation.external and what == files_of_input(
+            transformation.definition.workgraph_input or ""
+        ):
+            args = registry.load("feeder", transformation.feeder.name).parse(
+                transformation.feeder.args
+            )
             with suppress(BadRequest, AttributeError):
                 return bool(args.survey(work.runtime.storage) == survey)  # type: ignore[attr-defined]
     return False

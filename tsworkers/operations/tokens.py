@@ -16,7 +16,7 @@ CELERY = "celery"
 _PREFIX = "tsw_"
 
 
-class Keeper:
+class Tokens:
     """What an admin can ask, under the names that the client has for it."""
 
     def __init__(self, db: Session, author: str) -> None:

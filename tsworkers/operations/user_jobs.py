@@ -1,14 +1,14 @@
-"""User jobs, each a workgraph of one member that runs once; and past parcels, to run again."""
+"""User jobs, each a workgraph of one transformation that runs once; and past parcels, to run again."""
 
 from tsworkers.db import parcels, workgraphs
-from tsworkers.engine.submissions import jobs_for
+from tsworkers.engine.dispatch.jobs import jobs_for
 from tsworkers.engine.work import Work
 from tsworkers.model.errors import NotFound, Refused
 from tsworkers.model.jobs import Rerun
 from tsworkers.model.reports import JobReport
 from tsworkers.model.statuses import ParcelStatus
 from tsworkers.operations.listings import parcel_detail
-from tsworkers.operations.mending_parcels import find_parcel
+from tsworkers.operations.parcel_commands import find_parcel
 from tsworkers.operations.references import find_workgraph
 
 
@@ -17,28 +17,28 @@ def status(work: Work, reference: str) -> JobReport:
     if not workgraph.definition.user_job:
         raise NotFound(f"{workgraph.short_id} is a workgraph, not a job. Use `tsworkers status`.")
     with work.db.snapshot():
-        (member,) = workgraphs.members(work.db, workgraph.key)
+        (transformation,) = workgraphs.transformations(work.db, workgraph.key)
         found = [
             p
-            for s in filter(member.parcels.count, ParcelStatus)
-            for p in parcels.in_status(work.db, member.id, s, 1)
+            for s in filter(transformation.parcels.count, ParcelStatus)
+            for p in parcels.in_status(work.db, transformation.id, s, 1)
         ]
         parcel = parcel_detail(work, found[0].id) if found else None
-    workgraph = member.workgraph
+    workgraph = transformation.workgraph
     if parcel:
         state: str = parcel.status
     elif workgraph.stopping:
         state = ParcelStatus.CANCELLED
     else:
-        state = ParcelStatus.UNASSIGNED if member.runs else workgraph.status
+        state = ParcelStatus.UNASSIGNED if transformation.runs else workgraph.status
     return JobReport(id=workgraph.id, name=workgraph.name, status=state, parcel=parcel)
 
 
 def rerun(work: Work, parcel_id: int) -> Rerun:
-    member, parcel = find_parcel(work.db, parcel_id)
+    transformation, parcel = find_parcel(work.db, parcel_id)
     if parcel.recovers_id:
         parcel = find_parcel(work.db, parcel.recovers_id)[1]
-    if member.definition.transfer or member.workgraph.simulated:
+    if transformation.definition.transfer or transformation.workgraph.simulated:
         raise Refused(f"Parcel {parcel_id} ran no CWL process, so there is nothing to run again.")
-    (job,) = jobs_for(work, member, [parcel], lambda: "rerun")
+    (job,) = jobs_for(work, transformation, [parcel], lambda: "rerun")
     return Rerun(job=job, process=workgraphs.process(work.db, job.process))

@@ -6,7 +6,7 @@ from functools import partial
 
 from tsworkers.db import actions, inputs, workers
 from tsworkers.db.session import Session
-from tsworkers.model.entities import Member
+from tsworkers.model.entities import Transformation
 from tsworkers.model.machines import PHASES
 from tsworkers.model.reports import Cause, Hold, Why
 from tsworkers.model.statuses import (
@@ -23,9 +23,9 @@ from tsworkers.model.statuses import (
     WorkgraphStatus,
 )
 from tsworkers.model.wording import plural
-from tsworkers.operations.mending_actions import SIGN_OFF, blocking
+from tsworkers.operations.action_commands import SIGN_OFF, blocking
 from tsworkers.operations.references import find_workgraph
-from tsworkers.operations.situation import Situation
+from tsworkers.operations.snapshot import Snapshot
 
 CAUSES_SHOWN = 10
 _QUEUE_OF = {"workers": JOBS_QUEUE, DATA_BACKEND: TRANSFERS_QUEUE}
@@ -40,24 +40,26 @@ _PAUSED = {
 def why(db: Session, reference: str) -> Why:
     key = find_workgraph(db, reference).key
     with db.snapshot():
-        situation = Situation.read(db, key)
-        workgraph = situation.workgraph
-        holds = [*_workers(db, situation), *_workgraph(situation), *_actions(db, situation)]
-        for member in (None, *situation.members):
+        snapshot = Snapshot.read(db, key)
+        workgraph = snapshot.workgraph
+        holds = [*_workers(db, snapshot), *_workgraph(snapshot), *_actions(db, snapshot)]
+        for transformation in (None, *snapshot.transformations):
             holds += (
                 Hold(
                     kind="error",
-                    member=member and member.name,
+                    member=transformation and transformation.name,
                     message=f"{error.role} has failed {error.failures} times: {error.message}",
                 )
-                for error in situation.errors(member)
+                for error in snapshot.errors(transformation)
             )
         if workgraph.status in RUNNING_STATUSES or workgraph.stopping:
             holds += (
-                hold for member in situation.members for hold in _member(db, situation, member)
+                hold
+                for transformation in snapshot.transformations
+                for hold in _transformation(db, snapshot, transformation)
             )
     return Why(
-        id=workgraph.id, status=workgraph.status, needs_person=situation.needs_person, holds=holds
+        id=workgraph.id, status=workgraph.status, needs_person=snapshot.needs_person, holds=holds
     )
 
 
@@ -65,12 +67,16 @@ def _command(*words: str) -> str:
     return shlex.join(["tsworkers", *words])
 
 
-def _workers(db: Session, situation: Situation) -> Iterator[Hold]:
-    workgraph = situation.workgraph
+def _workers(db: Session, snapshot: Snapshot) -> Iterator[Hold]:
+    workgraph = snapshot.workgraph
     if workgraph.status not in RUNNING_STATUSES and workgraph.status not in PHASES:
         return
     staffed = workers.slots_by_queue(db)
-    used = {backend for member in situation.members for backend in member.backends}
+    used = {
+        backend
+        for transformation in snapshot.transformations
+        for backend in transformation.backends
+    }
     needed = [*ROLE_QUEUES, *(queue for backend, queue in _QUEUE_OF.items() if backend in used)]
     if missing := [queue for queue in needed if queue not in staffed]:
         yield Hold(
@@ -82,8 +88,8 @@ def _workers(db: Session, situation: Situation) -> Iterator[Hold]:
         )
 
 
-def _workgraph(situation: Situation) -> Iterator[Hold]:
-    workgraph = situation.workgraph
+def _workgraph(snapshot: Snapshot) -> Iterator[Hold]:
+    workgraph = snapshot.workgraph
     if workgraph.status is WorkgraphStatus.NEW:
         yield Hold(
             kind="not-started",
@@ -102,10 +108,10 @@ def _workgraph(situation: Situation) -> Iterator[Hold]:
         )
 
 
-def _actions(db: Session, situation: Situation) -> Iterator[Hold]:
-    workgraph = situation.workgraph
+def _actions(db: Session, snapshot: Snapshot) -> Iterator[Hold]:
+    workgraph = snapshot.workgraph
     rows = actions.of_workgraph(db, workgraph.key)
-    for action in blocking(rows, situation.members):
+    for action in blocking(rows, snapshot.transformations):
         owner = "/".join(filter(None, (workgraph.short_id, action.member)))
         if action.name == SIGN_OFF:
             yield Hold(
@@ -128,60 +134,75 @@ def _actions(db: Session, situation: Situation) -> Iterator[Hold]:
             )
 
 
-def _member(db: Session, situation: Situation, member: Member) -> Iterator[Hold]:
-    hold, reference = partial(Hold, member=member.name), member.reference
-    if member.paused_by and not member.drained:
+def _transformation(
+    db: Session, snapshot: Snapshot, transformation: Transformation
+) -> Iterator[Hold]:
+    hold, reference = partial(Hold, member=transformation.name), transformation.reference
+    if transformation.paused_by and not transformation.drained:
         # Resuming is possible, but is not the way on: it could remove files before the sign-off.
-        commands = [] if member.paused_by is Pauser.APPROVAL else [_command("resume", reference)]
-        yield hold(kind="paused", message=_PAUSED[member.paused_by], commands=commands)
-    if member.held:
-        yield hold(kind="held", message=f"is held: {member.held}")
-    if count := member.inputs.count(InputStatus.PROBLEMATIC):
+        commands = (
+            [] if transformation.paused_by is Pauser.APPROVAL else [_command("resume", reference)]
+        )
+        yield hold(kind="paused", message=_PAUSED[transformation.paused_by], commands=commands)
+    if transformation.held:
+        yield hold(kind="held", message=f"is held: {transformation.held}")
+    if count := transformation.inputs.count(InputStatus.PROBLEMATIC):
         yield hold(
             kind="quarantine",
             message=plural(count, "quarantined input"),
-            causes=[Cause(**row._asdict()) for row in inputs.causes(db, member.id, CAUSES_SHOWN)],
+            causes=[
+                Cause(**row._asdict()) for row in inputs.causes(db, transformation.id, CAUSES_SHOWN)
+            ],
             commands=[_command("inputs", verb, reference) for verb in ("reset", "write-off")],
         )
-    if count := member.parcels.count(*PARCELS_IN_FLIGHT):
-        waiting = member.parcels.count(ParcelStatus.UNASSIGNED)
+    if count := transformation.parcels.count(*PARCELS_IN_FLIGHT):
+        waiting = transformation.parcels.count(ParcelStatus.UNASSIGNED)
         message = f"{plural(count, 'parcel')} in flight, and {waiting:,} waiting for a slot"
         yield hold(kind="running", message=message)
-    if not member.runs:
+    if not transformation.runs:
         return
-    delays = situation.delays(member)
+    delays = snapshot.delays(transformation)
     if delays.timed:
         yield hold(
             kind="delayed", message=f"{plural(delays.timed, 'input')} delayed, as before a retry"
         )
     if delays.waiting:
-        reason = inputs.a_reason_to_wait(db, member.id)
+        reason = inputs.a_reason_to_wait(db, transformation.id)
         yield hold(kind="waiting", message=f"{plural(delays.waiting, 'input')} {reason}")
-    if count := member.inputs.count(InputStatus.UNASSIGNED) - sum(delays):
-        yield _packer(member, count)
-    if member.external and member.feeder.enabled and not member.workgraph.scouting:
-        yield _feeder(member)
+    if count := transformation.inputs.count(InputStatus.UNASSIGNED) - sum(delays):
+        yield _packer(transformation, count)
+    if (
+        transformation.external
+        and transformation.feeder.enabled
+        and not transformation.workgraph.scouting
+    ):
+        yield _feeder(transformation)
 
 
-def _feeder(member: Member) -> Hold:
-    state, command = "may yet bring more inputs", _command("drain", member.workgraph.short_id)
-    if member.workgraph.closing:
+def _feeder(transformation: Transformation) -> Hold:
+    state, command = (
+        "may yet bring more inputs",
+        _command("drain", transformation.workgraph.short_id),
+    )
+    if transformation.workgraph.closing:
         state = "waits for the files that were still settling when it was drained"
-        command = _command("feeder", "disable", member.reference)
-    message = f"its feeder, {member.feeder.name}, {state}"
-    return Hold(kind="feeder", member=member.name, message=message, commands=[command])
+        command = _command("feeder", "disable", transformation.reference)
+    message = f"its feeder, {transformation.feeder.name}, {state}"
+    return Hold(kind="feeder", member=transformation.name, message=message, commands=[command])
 
 
-def _packer(member: Member, count: int) -> Hold:
-    packer, held = member.definition.packer, plural(count, "input")
+def _packer(transformation: Transformation, count: int) -> Hold:
+    packer, held = transformation.definition.packer, plural(count, "input")
     if packer.name == "FixedSize" and count < packer.args["group_size"]:
         held = f"{count} of {packer.args['group_size']} inputs"
     message = f"{packer.name} is holding {held}"
-    if not member.definition.divisible:
-        if member.feeder.enabled or member.workgraph.scouting:
+    if not transformation.definition.divisible:
+        if transformation.feeder.enabled or transformation.workgraph.scouting:
             return Hold(
-                kind="waiting", member=member.name, message=f"{message} until the rest have come"
+                kind="waiting",
+                member=transformation.name,
+                message=f"{message} until the rest have come",
             )
         message += ", since some that belong with them never came. A flush goes on without those"
-    commands = [_command("flush", member.reference)]
-    return Hold(kind="packer", member=member.name, message=message, commands=commands)
+    commands = [_command("flush", transformation.reference)]
+    return Hold(kind="packer", member=transformation.name, message=message, commands=commands)

@@ -1,6 +1,6 @@
 """Everything that a plugin's author needs to import. The built-ins are in the modules beside it."""
 
-from tsworkers.model.entities import Member, Overview, Workgraph
+from tsworkers.model.entities import Overview, Transformation, Workgraph
 from tsworkers.model.hints import Strict
 from tsworkers.model.proposals import (
     AcceptScout,
@@ -30,6 +30,9 @@ from tsworkers.model.statuses import ActionResult, Failure, InputStatus, ParcelS
 from tsworkers.ports import Catalogue, Partners, WorkgraphView
 from tsworkers.settings import Settings
 from tsworkers.storage import Storage
+
+# The name under which plugins import it.
+Member = Transformation
 
 __all__ = [
     "AcceptScout",
@@ -65,6 +68,7 @@ __all__ = [
     "Split",
     "Storage",
     "Strict",
+    "Transformation",
     "Verdict",
     "Workgraph",
     "WorkgraphView",

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tsworkers.model.entities import Member, Workgraph
+from tsworkers.model.entities import Transformation, Workgraph
 from tsworkers.model.statuses import ActionList
 from tsworkers.plugins.registry import Kind, LoadedPlugin
 from tsworkers.ports import Catalogue, Housekeeping, Inspection, Partners, WorkgraphView
@@ -10,7 +10,7 @@ from tsworkers.settings import Settings
 from tsworkers.storage import Storage
 
 _ANYWHERE = (Settings, Storage, Catalogue, WorkgraphView, Workgraph)
-_MEMBERS = (*_ANYWHERE, Member)
+_TRANSFORMATIONS = (*_ANYWHERE, Transformation)
 
 
 @dataclass(frozen=True)
@@ -36,24 +36,32 @@ FEEDER = Point(
     "a feeder",
     "feeder",
     ("feeder_state", "scouting", "input_overview", "replay_to", "draining"),
-    _MEMBERS,
+    _TRANSFORMATIONS,
 )
 PACKER = Point(
     "a packer",
     "packer",
     ("inputs", "flush", "feeder_active", "input_overview"),
-    (*_MEMBERS, Partners),
+    (*_TRANSFORMATIONS, Partners),
     "inputs",
 )
-FAILURE_HOOK = Point("HandleFailedInput", "hook", ("failed_inputs",), _MEMBERS, "failed_inputs")
-MEMBER_HOOK = Point("a step's Active hook", "hook", ("hook_state",), _MEMBERS)
+FAILURE_HOOK = Point(
+    "HandleFailedInput", "hook", ("failed_inputs",), _TRANSFORMATIONS, "failed_inputs"
+)
+TRANSFORMATION_HOOK = Point("a step's Active hook", "hook", ("hook_state",), _TRANSFORMATIONS)
 WORKGRAPH_HOOK = Point("a workgraph's Active hook", "hook", ("hook_state",), _ANYWHERE)
 SCOUTING_HOOK = Point("ScoutingToApproving", "hook", ("hook_state", "sample"), _ANYWHERE)
 
 _STATE = ("action_state",)
 ACTIONS = {
     ActionList.APPROVING: Point("an approving action", "action", _STATE, _ANYWHERE),
-    ActionList.FINALIZING: Point("a Finalizing action", "action", _STATE, (*_MEMBERS, Inspection)),
-    ActionList.ARCHIVING: Point("an Archiving action", "action", _STATE, (*_MEMBERS, Housekeeping)),
-    ActionList.CLEANING: Point("a Cleaning action", "action", _STATE, (*_MEMBERS, Housekeeping)),
+    ActionList.FINALIZING: Point(
+        "a Finalizing action", "action", _STATE, (*_TRANSFORMATIONS, Inspection)
+    ),
+    ActionList.ARCHIVING: Point(
+        "an Archiving action", "action", _STATE, (*_TRANSFORMATIONS, Housekeeping)
+    ),
+    ActionList.CLEANING: Point(
+        "a Cleaning action", "action", _STATE, (*_TRANSFORMATIONS, Housekeeping)
+    ),
 }

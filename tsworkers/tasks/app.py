@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 from celery import Task
 
-from tsworkers.backends import workers
-from tsworkers.backends.node import Node
+from tsworkers.backends.workers.backend import sweep_jobs
+from tsworkers.backends.workers.worker import Worker
 from tsworkers.db import health, workgraphs
 from tsworkers.db.workers import ANNOUNCE_SECONDS
-from tsworkers.engine import recover
+from tsworkers.engine import restart
 from tsworkers.engine.serve import serve
 from tsworkers.engine.work import Work
 from tsworkers.model.errors import TsworkersError
 from tsworkers.model.identity import Json
 from tsworkers.model.statuses import JOBS_QUEUE, SLOT_QUEUES, Role
-from tsworkers.operations import steering
+from tsworkers.operations import workgraph_commands
 from tsworkers.operations.tokens import CELERY
 from tsworkers.settings import load_settings
 from tsworkers.tasks import logs
@@ -25,7 +25,7 @@ from tsworkers.tasks.configuration import create_celery
 from tsworkers.tasks.waker import CeleryWaker, create_runtime
 
 if TYPE_CHECKING:
-    from tsworkers.backends.slot import Slot
+    from tsworkers.backends.workers.slot import Slot
 
 logger = logging.getLogger(__name__)
 settings = load_settings()
@@ -98,9 +98,11 @@ def pack(
 @app.task(name="tsworkers.flush", **_ROLE_TASK)
 def flush(member: str, where: Json | None = None) -> str:
     """Flush `W/STEP`, for operators who use `celery call` or Flower."""
-    reference, _, step = member.partition("/")
+    reference, _, name = member.partition("/")
     with runtime.database.session() as db:
-        return steering.flush(Work(runtime, db, CELERY), reference, step, where or {}).message
+        return workgraph_commands.flush(
+            Work(runtime, db, CELERY), reference, name, where or {}
+        ).message
 
 
 # Several a second would bury everything else in Flower.
@@ -108,12 +110,12 @@ def flush(member: str, where: Json | None = None) -> str:
 def sweep(name: str) -> str:
     _note_beat(time.time() // ANNOUNCE_SECONDS)
     if name != JOBS_QUEUE:
-        return f"woke {recover.sweep(runtime, Role(name))}"
+        return f"woke {restart.sweep(runtime, Role(name))}"
     with runtime.database.session() as db:
-        bereaved = workers.tend(db, waker, settings.workers.lease_seconds)
-    for transformation_id in set(bereaved):
+        affected = sweep_jobs(db, waker, settings.workers.lease_seconds)
+    for transformation_id in set(affected):
         waker.report_ended_jobs(transformation_id)
-    return f"reaped {len(bereaved)} jobs"
+    return f"reaped {len(affected)} jobs"
 
 
 @lru_cache(1)
@@ -140,5 +142,5 @@ for _queue in SLOT_QUEUES:
 def _slot(worker_name: str, queue: str) -> "Slot":
     from tsworkers.tasks.slot import WorkerSlot  # noqa: PLC0415  # only job workers load cwltool
 
-    node = Node(worker_name, app.conf.worker_concurrency)
+    node = Worker(worker_name, app.conf.worker_concurrency)
     return WorkerSlot(settings, runtime.database, node, queue, waker.report_ended_jobs)

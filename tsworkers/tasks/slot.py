@@ -3,7 +3,7 @@
 import logging
 from threading import Event
 
-from tsworkers.backends.slot import Slot
+from tsworkers.backends.workers.slot import Slot
 from tsworkers.model.jobs import Job, Outcome
 from tsworkers.tasks import logs, shutdown
 

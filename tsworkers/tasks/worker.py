@@ -11,9 +11,9 @@ from typing import Any, ClassVar
 
 from celery import bootsteps
 
-from tsworkers.backends.node import Node, bury_dead_slots
+from tsworkers.backends.workers.worker import Worker, end_jobs_of_dead_slots
 from tsworkers.db import migrations, workers
-from tsworkers.engine.recover import restart
+from tsworkers.engine.restart import restart
 from tsworkers.model.errors import Refused, Unavailable
 from tsworkers.model.statuses import JOBS_QUEUE, SLOT_QUEUES
 from tsworkers.plugins import registry
@@ -43,7 +43,7 @@ def run_worker(
     migrations.prepare(runtime.database, upgrading=settings.local)
     os.register_at_fork(after_in_child=runtime.database.disown)
     name = name or "-".join(queues)
-    node = Node(name if "@" in name else f"{name}@{socket.gethostname()}", concurrency)
+    node = Worker(name if "@" in name else f"{name}@{socket.gethostname()}", concurrency)
     pulse = Heartbeat(heartbeat, settings, queues) if heartbeat else None
     shutdown.announce_to_pool()
     app.steps["consumer"].add(_presence(node, queues, pulse))
@@ -55,7 +55,7 @@ def run_worker(
     app.worker_main(["--quiet", "worker", *options, "--without-mingle", "--without-gossip"])
 
 
-def _presence(node: Node, queues: Sequence[str], heartbeat: Heartbeat | None) -> type:
+def _presence(node: Worker, queues: Sequence[str], heartbeat: Heartbeat | None) -> type:
     # The job workers' database role reaches none of the tables that the routine needs.
     recovers = set(queues) != {JOBS_QUEUE}
 
@@ -94,10 +94,12 @@ def _presence(node: Node, queues: Sequence[str], heartbeat: Heartbeat | None) ->
     return Presence
 
 
-def _announce(node: Node, queues: Sequence[str]) -> None:
+def _announce(node: Worker, queues: Sequence[str]) -> None:
     with runtime.database.session() as db:
         migrations.require_head(db)
         workers.announce(db, node.name, list(queues), node.slots, node.cores, node.memory_mb)
-        bereaved = bury_dead_slots(db, settings, node) if set(SLOT_QUEUES) & set(queues) else set()
-    for transformation_id in bereaved:
+        affected = (
+            end_jobs_of_dead_slots(db, settings, node) if set(SLOT_QUEUES) & set(queues) else set()
+        )
+    for transformation_id in affected:
         waker.report_ended_jobs(transformation_id)

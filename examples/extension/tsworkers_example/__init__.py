@@ -10,11 +10,11 @@ from tsworkers.plugins import (
     DisableFeeder,
     Input,
     InputStatus,
-    Member,
     NoMoreInputs,
     Parcel,
     PooledInput,
     SetFeederState,
+    Transformation,
     Verdict,
     WorkgraphView,
 )
@@ -51,14 +51,17 @@ class Count(BaseModel):
     count: PositiveInt
 
 
-def stop_after(*, hook_args: Count, member: Member) -> DisableFeeder | None:
+def stop_after(*, hook_args: Count, transformation: Transformation) -> DisableFeeder | None:
     """Turn a step's feeder off once it has processed this many inputs."""
-    enough = member.inputs.count(InputStatus.PROCESSED) >= hook_args.count
+    enough = transformation.inputs.count(InputStatus.PROCESSED) >= hook_args.count
     return DisableFeeder() if enough else None
 
 
-def at_least(*, action_args: Count, member: Member, view: WorkgraphView) -> Verdict:
+def at_least(*, action_args: Count, transformation: Transformation, view: WorkgraphView) -> Verdict:
     """The step made at least this many files."""
-    made = sum(view.stream_length(f"{member.name}/{name}") for name in member.definition.outputs)
+    made = sum(
+        view.stream_length(f"{transformation.name}/{name}")
+        for name in transformation.definition.outputs
+    )
     result = ActionResult.PASSED if made >= action_args.count else ActionResult.FAILED
     return Verdict(result, f"{made} files were made")

@@ -15,7 +15,7 @@ def _install(folder):
 
     # Only for workers: the API may take longer than this over its first submission.
     os.environ["TSWORKERS_DEADLINE_SECONDS"] = "4"
-    from tsworkers.backends.workers import Workers  # noqa: PLC0415
+    from tsworkers.backends.workers.backend import Workers  # noqa: PLC0415
     from tsworkers.db import replicas, worker_jobs  # noqa: PLC0415
     from tsworkers.db.session import Session  # noqa: PLC0415
     from tsworkers.storage.disk import Disk  # noqa: PLC0415

@@ -4,9 +4,9 @@ import secrets
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
+from tsworkers.backends.batch.polling import Poller
 from tsworkers.backends.batch.scheduler import Rejected, Scheduler, TooMany
 from tsworkers.backends.batch.spool import Spool
-from tsworkers.backends.batch.survey import Survey
 from tsworkers.backends.in_database import as_ended
 from tsworkers.db import batch_jobs, job_tables, workgraphs
 from tsworkers.db.session import Session
@@ -26,17 +26,22 @@ class BatchBackend:
     enforces_slots = False
 
     def __init__(
-        self, db: Session, member_id: int, settings: Settings, own: Batch, scheduler: Scheduler
+        self,
+        db: Session,
+        transformation_id: int,
+        settings: Settings,
+        own: Batch,
+        scheduler: Scheduler,
     ) -> None:
         self.submit_deadline_seconds = settings.deadline_seconds
         self.max_in_flight: int | None = own.max_in_flight
         self._db = db
         self._name = scheduler.name
-        self._ours = (db, member_id, scheduler.name)
+        self._ours = (db, transformation_id, scheduler.name)
         self._array_size = own.array_size
         self._scheduler = scheduler
         self._spool = Spool(settings, own, scheduler)
-        self._survey = Survey(db, scheduler, self._spool, own, settings.deadline_seconds)
+        self._poller = Poller(db, scheduler, self._spool, own, settings.deadline_seconds)
 
     def capacity(self) -> None:
         """The scheduler does the queueing."""
@@ -92,11 +97,11 @@ class BatchBackend:
         jobs = batch_jobs.by_token(self._db, self._name, tokens)
         if news := [job.token for job in jobs if not job.cancelled]:
             batch_jobs.mark_cancelled(self._db, news)
-            self._survey.take(batch_jobs.live(*self._ours), at_once=True)
+            self._poller.take(batch_jobs.live(*self._ours), at_once=True)
 
     def poll(self, after_parcel_id: int, limit: int) -> list[Ended]:
         if not after_parcel_id:
-            self._survey.take(batch_jobs.live(*self._ours))
+            self._poller.take(batch_jobs.live(*self._ours))
         return as_ended(batch_jobs.ended(*self._ours, after_parcel_id, limit))
 
     def next_poll_seconds(self) -> float | None:

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from tsworkers.backends.batch import carriage
+from tsworkers.backends.batch import file_transfer
 from tsworkers.backends.batch.scheduler import Scheduler
 from tsworkers.db.session import Record
 from tsworkers.home import Home
+from tsworkers.job.batch_files import MANIFEST, SCRIPT, BatchFiles, Manifest
 from tsworkers.job.logs import tail
-from tsworkers.job.shipment import MANIFEST, SCRIPT, Manifest, Shipment
 from tsworkers.model import limits
 from tsworkers.model.definition import Process
 from tsworkers.model.errors import Unavailable
@@ -53,7 +53,7 @@ class Spool:
             setup=self._own.setup,
             python=shlex.quote(self._own.interpreter),
         )
-        sender = carriage.Sender(Storage(self._settings), manifest)
+        sender = file_transfer.Sender(Storage(self._settings), manifest)
         with self._reporting():
             # The manifest may hold a storage element's keys.
             directory.mkdir(mode=0o700, parents=True)
@@ -61,10 +61,10 @@ class Spool:
             (directory / SCRIPT).write_text(script)
             (directory / SCRIPT).chmod(0o700)
             for position, job in enumerate(jobs):
-                shipment = Shipment(directory, position)
-                shipment.job.write_text(job.model_dump_json())
+                batch_files = BatchFiles(directory, position)
+                batch_files.job.write_text(job.model_dump_json())
                 if self._scheduler.mounted is not None:
-                    sender.lay_out(job, shipment)
+                    sender.lay_out(job, batch_files)
         return directory
 
     def reports(self, jobs: Sequence[Record]) -> dict[str, Outcome]:
@@ -72,7 +72,7 @@ class Spool:
         names = {tag: self._names(tag) for tag in {job.tag for job in jobs}}
         found = {}
         for job in jobs:
-            file = self._shipment(job).outcome
+            file = self._batch_files(job).outcome
             if file.name in names[job.tag]:
                 # One that is being carried back is incomplete.
                 with self._reporting(), suppress(ValidationError, FileNotFoundError):
@@ -81,7 +81,7 @@ class Spool:
 
     def touched(self, tags: Collection[str]) -> set[str]:
         """The submissions of which some job has run."""
-        traces = (Shipment(self._root, 0).log.suffix, Shipment(self._root, 0).outcome.suffix)
+        traces = (BatchFiles(self._root, 0).log.suffix, BatchFiles(self._root, 0).outcome.suffix)
         return {tag for tag in tags if any(name.endswith(traces) for name in self._names(tag))}
 
     def collect(self, job: Record, outcome: Outcome) -> Outcome:
@@ -89,11 +89,11 @@ class Spool:
         if self._scheduler.mounted is None or (outcome.ending is Ending.LOST and not outcome.kept):
             return outcome
         with self._reporting():
-            return carriage.receive(Storage(self._settings), self._shipment(job), outcome)
+            return file_transfer.receive(Storage(self._settings), self._batch_files(job), outcome)
 
     def log_tail(self, job: Record) -> str:
         with self._reporting():
-            said = tail(self._shipment(job).log).decode(errors="replace")
+            said = tail(self._batch_files(job).log).decode(errors="replace")
         return storable(said, limits.LOG_TAIL_BYTES)
 
     def remove(self, tag: str) -> None:
@@ -106,7 +106,7 @@ class Spool:
         needed = {job.storage for job in jobs}.union(
             replica.storage
             for job in jobs
-            for file in carriage.files_of(job)
+            for file in file_transfer.files_of(job)
             for replica in file.replicas
         )
         mounted = self._scheduler.mounted
@@ -120,8 +120,8 @@ class Spool:
                 manifest.reached[name] = {"url": url, "options": elements[name].revealed_options()}
         return manifest
 
-    def _shipment(self, job: Record) -> Shipment:
-        return Shipment(self._root / job.tag, job.position)
+    def _batch_files(self, job: Record) -> BatchFiles:
+        return BatchFiles(self._root / job.tag, job.position)
 
     def _names(self, tag: str) -> set[str]:
         """One listing of a directory, where a shared disk would be slow to stat each file."""

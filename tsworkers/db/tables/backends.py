@@ -30,7 +30,7 @@ Table(
     required("cores", Integer),
     required("memory_mb", Integer),
     required("queued_at", Time, "now()"),
-    # Its place in the queue: the seconds of slot time that its member would have had by then.
+    # Its place in the queue: the seconds of slot time that its transformation would have had by then.
     required("turn", sa.Float),
     # How long it should take. Null if that is unknown, or if it must be claimed alone.
     Column("seconds", sa.Float),

@@ -64,7 +64,7 @@ Table(
     Index("partners_by_key", "transformation_id", "key"),
 )
 
-# Keys that inputs may be waiting for, until the waiting member's next pack.
+# Keys that inputs may be waiting for, until the waiting transformation's next pack.
 Table(
     "releases",
     metadata,
@@ -83,7 +83,7 @@ Table(
     Column("delayed_until", Time),
     # The key whose release ends the delay early.
     Column("awaits", BigInteger),
-    # Set only where some other member will look this file up.
+    # Set only where some other transformation will look this file up.
     Column("file_key", BigInteger),
     required("lfn_size", BigInteger),
     required("events", BigInteger),
@@ -100,7 +100,7 @@ Table(
     Column("mask", ARRAY(Text)),
     Column("reason", Text),
     # Feeding an input twice adds it once. Negated, so that a look-up can use no other index: on
-    # stale statistics the planner would as soon read a whole member for each hash.
+    # stale statistics the planner would as soon read a whole transformation for each hash.
     Index("inputs_by_identity", sa.text("(-transformation_id)"), "hash", unique=True),
     Index("inputs_by_status", "transformation_id", "status", "id"),
     Index("inputs_by_file", "file_key", postgresql_where=sa.text("file_key IS NOT NULL")),

@@ -1,4 +1,4 @@
-"""Workgraphs, their members, and the permanent record of both."""
+"""Workgraphs, their transformations, and the permanent record of both."""
 
 import sqlalchemy as sa
 from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, Table, Text
@@ -70,7 +70,7 @@ Table(
     required("requirements", JSON),
     # Every backend that may have one of its parcels, the current one first.
     required("backends", ARRAY(Text)),
-    # How far its partners are indexed, and which of the members that it waits for had ended.
+    # How far its partners are indexed, and which of the transformations that it waits for had ended.
     required("wait_state", JSON, "'{}'"),
     required("hook_state", JSON, "'{}'"),
     required("plugins", JSON),

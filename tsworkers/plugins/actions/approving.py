@@ -24,24 +24,27 @@ class SuccessRateArgs(Strict):
 
 def check_success_rate(*, action_args: SuccessRateArgs, view: WorkgraphView) -> Verdict:
     """Enough of each step's jobs succeeded, and enough of the sample was processed."""
-    members = view.members()
+    transformations = view.members()
     faults, rates = [], []
-    for member in members:
-        done = member.parcels.count(ParcelStatus.DONE)
-        if ended := done + member.parcels.count(ParcelStatus.FAILED):
-            rates.append(f"{member.name} {done}/{ended}")
+    for transformation in transformations:
+        done = transformation.parcels.count(ParcelStatus.DONE)
+        if ended := done + transformation.parcels.count(ParcelStatus.FAILED):
+            rates.append(f"{transformation.name} {done}/{ended}")
             if done / ended < action_args.min_success_rate:
                 faults.append(
-                    f"{done} of {member.name}'s {ended} jobs succeeded, "
+                    f"{done} of {transformation.name}'s {ended} jobs succeeded, "
                     f"below the rate of {action_args.min_success_rate}"
                 )
     passed = sum(
         m.inputs.count(InputStatus.PROCESSED)
-        for m in members
+        for m in transformations
         if m.definition.workgraph_input and m.definition.process
     )
     if passed < action_args.min_passed:
-        if any(member.runs and member.parcels.count(*LIVE_PARCELS) for member in members):
+        if any(
+            transformation.runs and transformation.parcels.count(*LIVE_PARCELS)
+            for transformation in transformations
+        ):
             return Verdict(ActionResult.PENDING, f"{plural(passed, 'input')} processed so far")
         faults.append(f"{plural(passed, 'input')} processed, fewer than {action_args.min_passed}")
     if faults:
@@ -57,19 +60,19 @@ class ResourceArgs(Strict):
 def estimate_resource_usage(*, action_args: ResourceArgs, view: WorkgraphView) -> Verdict:
     """Write what the scout's jobs needed into the requirements, if it is within the limits."""
     faults, notes, requirements = [], [], {}
-    for member in view.members():
-        used = view.consumption(member)
-        if not (used.parcels and member.definition.process):
+    for transformation in view.members():
+        used = view.consumption(transformation)
+        if not (used.parcels and transformation.definition.process):
             continue
         hours, gigabytes = used.cpu_seconds / used.parcels / 3600, used.peak_memory_bytes / 1e9
-        notes.append(f"{member.name}: {hours:.3g} CPU hours and {gigabytes:.3g} GB a job")
+        notes.append(f"{transformation.name}: {hours:.3g} CPU hours and {gigabytes:.3g} GB a job")
         if hours > (action_args.max_cpu_hours or math.inf):
             faults.append(f"{notes[-1]}, above max_cpu_hours of {action_args.max_cpu_hours}")
         if gigabytes > (action_args.max_memory_gb or math.inf):
             faults.append(f"{notes[-1]}, above max_memory_gb of {action_args.max_memory_gb}")
         measured_mb = math.ceil(used.peak_memory_bytes * HEADROOM / MIB)
-        requirements[member.name] = {
-            "memory_mb": max(measured_mb, member.requirements.memory_mb or LEAST_MEMORY_MB),
+        requirements[transformation.name] = {
+            "memory_mb": max(measured_mb, transformation.requirements.memory_mb or LEAST_MEMORY_MB),
             "expected_seconds": max(math.ceil(used.longest_seconds * HEADROOM), 1),
         }
     if faults:

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from tsworkers.model.entities import Member
+from tsworkers.model.entities import Transformation
 from tsworkers.model.hints import Strict
 from tsworkers.model.identity import Json
 from tsworkers.model.proposals import Verdict
@@ -31,16 +31,16 @@ def check_output_files(*, action_state: Json, inspection: Inspection) -> Verdict
     return verdict(inspection.missing_outputs(action_state), ActionResult.PASSED, "damaged outputs")
 
 
-def every_input_settled(*, member: Member) -> Verdict:
+def every_input_settled(*, transformation: Transformation) -> Verdict:
     """No input was written off."""
-    if lost := member.inputs.count(InputStatus.NOT_PROCESSED):
+    if lost := transformation.inputs.count(InputStatus.NOT_PROCESSED):
         return Verdict(ActionResult.FAILED, f"{plural(lost, 'input')} written off")
     return Verdict(ActionResult.PASSED)
 
 
-def every_partner_joined(*, member: Member, inspection: Inspection) -> Verdict:
+def every_partner_joined(*, transformation: Transformation, inspection: Inspection) -> Verdict:
     """Every input of a join was processed, and every partner was used."""
-    lost = member.inputs.count(InputStatus.NOT_PROCESSED)
+    lost = transformation.inputs.count(InputStatus.NOT_PROCESSED)
     alone = [f"{plural(lost, 'input')} written off"] if lost else inspection.unjoined()
     return verdict(Progress(None, alone), ActionResult.PASSED, "not joined")
 
@@ -75,11 +75,13 @@ class RunProcessArgs(Strict):
         return f"{owner}.{self.output}"
 
 
-def run_process(*, action_args: RunProcessArgs, member: Member, view: WorkgraphView) -> Verdict:
-    """One CWL tool was run over all of an output. The tool runs as a member of its own."""
-    name = action_args.step_name(member.name)
+def run_process(
+    *, action_args: RunProcessArgs, transformation: Transformation, view: WorkgraphView
+) -> Verdict:
+    """One CWL tool was run over all of an output. The tool runs as a transformation of its own."""
+    name = action_args.step_name(transformation.name)
     runner = next((other for other in view.members() if other.name == name), None)
-    files = view.stream_length(f"{member.name}/{action_args.output}")
+    files = view.stream_length(f"{transformation.name}/{action_args.output}")
     if runner is None or runner.inputs.count(InputStatus.PROCESSED) != files:
         return Verdict(ActionResult.FAILED, f"{action_args.run} did not process all {files} files")
     return Verdict(ActionResult.DONE, f"{action_args.run} processed {files} files")

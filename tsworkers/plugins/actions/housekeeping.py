@@ -1,6 +1,6 @@
 """Archiving and cleaning actions."""
 
-from tsworkers.model.entities import Member
+from tsworkers.model.entities import Transformation
 from tsworkers.model.identity import Json
 from tsworkers.model.proposals import Verdict
 from tsworkers.model.statuses import LIVE_INPUTS, LIVE_PARCELS, ActionResult
@@ -11,10 +11,12 @@ _IN_USE = "a live workgraph still needs this; rerun this once it has finished"
 
 
 def cancel_in_flight_parcels(*, view: WorkgraphView) -> Verdict:
-    """Wait until every member's jobs have stopped, so that nothing is deleted under one."""
-    members = view.members()
-    parcels = sum(member.parcels.count(*LIVE_PARCELS) for member in members)
-    if parcels or any(member.inputs.count(*LIVE_INPUTS) for member in members):
+    """Wait until every transformation's jobs have stopped, so that nothing is deleted under one."""
+    transformations = view.members()
+    parcels = sum(transformation.parcels.count(*LIVE_PARCELS) for transformation in transformations)
+    if parcels or any(
+        transformation.inputs.count(*LIVE_INPUTS) for transformation in transformations
+    ):
         return Verdict(ActionResult.PENDING, f"{parcels} parcels are still being stopped")
     return Verdict(ActionResult.DONE)
 
@@ -25,18 +27,18 @@ def clean_intermediates(*, action_state: Json, housekeeping: Housekeeping) -> Ve
 
 
 def remove_output_files(
-    *, action_state: Json, member: Member, housekeeping: Housekeeping
+    *, action_state: Json, transformation: Transformation, housekeeping: Housekeeping
 ) -> Verdict:
     """Remove the files that the workgraph delivers."""
-    progress = housekeeping.remove_files(_delivered(member), action_state)
+    progress = housekeeping.remove_files(_delivered(transformation), action_state)
     return verdict(progress, ActionResult.DONE, _IN_USE)
 
 
 def remove_intermediate_files(
-    *, action_state: Json, member: Member, housekeeping: Housekeeping
+    *, action_state: Json, transformation: Transformation, housekeeping: Housekeeping
 ) -> Verdict:
     """Remove the files that only fed other steps."""
-    intermediates = set(member.definition.outputs) - _delivered(member)
+    intermediates = set(transformation.definition.outputs) - _delivered(transformation)
     return verdict(
         housekeeping.remove_files(intermediates, action_state), ActionResult.DONE, _IN_USE
     )
@@ -47,6 +49,10 @@ def clean_database_entries(*, action_state: Json, housekeeping: Housekeeping) ->
     return verdict(housekeeping.delete_rows(action_state), ActionResult.DONE, _IN_USE)
 
 
-def _delivered(member: Member) -> set[str]:
-    sources = member.workgraph.definition.delivered
-    return {name for name in member.definition.outputs if f"{member.name}/{name}" in sources}
+def _delivered(transformation: Transformation) -> set[str]:
+    sources = transformation.workgraph.definition.delivered
+    return {
+        name
+        for name in transformation.definition.outputs
+        if f"{transformation.name}/{name}" in sources
+    }

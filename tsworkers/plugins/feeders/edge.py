@@ -1,4 +1,4 @@
-"""The feeder of every step that consumes another member's stream."""
+"""The feeder of every step that consumes another transformation's stream."""
 
 from collections.abc import Iterator
 from typing import Self
@@ -34,7 +34,7 @@ def edge(
     replay_to: Json | None,
     view: WorkgraphView,
 ) -> Iterator[FeederProposal]:
-    """The files that upstream members produce, as they appear."""
+    """The files that upstream transformations produce, as they appear."""
     # Asked before reading, so that an entry added in between cannot be left behind.
     ended = all(view.stream_ended(source) for source in feeder_args.sources)
     bookmarks, sampling = dict(feeder_state), scouting and feeder_args.workgraph

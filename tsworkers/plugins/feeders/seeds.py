@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tsworkers.model.entities import Member, Overview
+from tsworkers.model.entities import Overview, Transformation
 from tsworkers.model.hints import Strict
 from tsworkers.model.identity import Json
 from tsworkers.model.paging import PAGE
@@ -56,7 +56,7 @@ def seeds(
     scouting: bool,
     input_overview: Overview,
     replay_to: Json | None,
-    member: Member,
+    transformation: Transformation,
 ) -> Iterator[FeederProposal]:
     """Seeds from 1 up, until the events produced and in flight cover the target."""
     first = feeder_state.get("next_seed", 1)
@@ -84,7 +84,9 @@ def seeds(
         if not history or history[-1][1] != each:
             history = [*history, [first, each]]
         yield from _issue(first, first + count, history)
-    elif input_overview.count(InputStatus.UNASSIGNED) and not member.parcels.count(*LIVE_PARCELS):
+    elif input_overview.count(InputStatus.UNASSIGNED) and not transformation.parcels.count(
+        *LIVE_PARCELS
+    ):
         # The packer is waiting for more seeds, and we for it.
         yield Flush()
 

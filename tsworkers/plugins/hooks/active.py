@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from tsworkers.model.entities import Member, Workgraph
+from tsworkers.model.entities import Transformation, Workgraph
 from tsworkers.model.hints import Strict
 from tsworkers.model.identity import Json
 from tsworkers.model.proposals import DisableFeeder, Flush, HookOperation, Pause, SetHookState
@@ -19,12 +19,12 @@ class FailureRateArgs(Strict):
 
 
 def pause_on_failure_rate(
-    *, hook_args: FailureRateArgs, hook_state: Json, member: Member
+    *, hook_args: FailureRateArgs, hook_state: Json, transformation: Transformation
 ) -> Iterator[HookOperation]:
     """Pause a step when too many of its latest parcels failed."""
     totals = {
-        "failed": member.parcels.count(ParcelStatus.FAILED),
-        "done": member.parcels.count(ParcelStatus.DONE),
+        "failed": transformation.parcels.count(ParcelStatus.FAILED),
+        "done": transformation.parcels.count(ParcelStatus.DONE),
     }
     failed, done = (totals[key] - hook_state.get(key, 0) for key in ("failed", "done"))
     if failed + done < hook_args.min_parcels:
@@ -40,11 +40,11 @@ class FlushArgs(Strict):
 
 
 def flush_periodically(
-    *, hook_args: FlushArgs, hook_state: Json, member: Member
+    *, hook_args: FlushArgs, hook_state: Json, transformation: Transformation
 ) -> Iterator[HookOperation]:
     """Flush a step whose pool has not been empty for this many seconds."""
     now = time.time()
-    if not member.inputs.count(InputStatus.UNASSIGNED):
+    if not transformation.inputs.count(InputStatus.UNASSIGNED):
         yield SetHookState({})
     elif "since" not in hook_state:
         yield SetHookState({"since": now})
@@ -59,4 +59,8 @@ def reach_target(*, workgraph: Workgraph, view: WorkgraphView) -> Iterator[HookO
     if not (target and target.files):
         return
     if sum(map(view.stream_length, workgraph.definition.outputs[target.output])) >= target.files:
-        yield from (DisableFeeder(member.name) for member in view.members() if member.external)
+        yield from (
+            DisableFeeder(transformation.name)
+            for transformation in view.members()
+            if transformation.external
+        )

@@ -34,7 +34,9 @@ def scout_in_stages(
         yield SetHookState({"begun": True})
         return
     higher = [stage for stage in stages if sample is not None and stage > sample]
-    troubled = any(member.inputs.count(InputStatus.PROBLEMATIC) for member in view.members())
+    troubled = any(
+        transformation.inputs.count(InputStatus.PROBLEMATIC) for transformation in view.members()
+    )
     step = ExtendScout(higher[0]) if higher and not troubled else AcceptScout()
     yield from _when_settled(hook_state, view, step)
 
@@ -44,9 +46,9 @@ def _when_settled(state: Json, view: WorkgraphView, step: HookOperation) -> Iter
     if view.busy():
         return
     pools = {
-        member.name: [waiting, member.parcels.count()]
-        for member in view.members()
-        if member.runs and (waiting := member.inputs.count(InputStatus.UNASSIGNED))
+        transformation.name: [waiting, transformation.parcels.count()]
+        for transformation in view.members()
+        if transformation.runs and (waiting := transformation.inputs.count(InputStatus.UNASSIGNED))
     }
     if pools and pools != state.get("flushed"):
         yield SetHookState(state | {"flushed": pools, "at": time.time()})

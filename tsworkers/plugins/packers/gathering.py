@@ -9,7 +9,7 @@ from pydantic import Field
 
 from tsworkers.model import limits
 from tsworkers.model.cells import count_in, value_of
-from tsworkers.model.entities import Member
+from tsworkers.model.entities import Transformation
 from tsworkers.model.hints import Strict
 from tsworkers.model.identity import Json
 from tsworkers.model.proposals import PackerProposal, Parcel, PooledInput, Reject
@@ -38,14 +38,14 @@ def by_key(
     inputs: Iterable[PooledInput],
     flush: bool,
     feeder_active: bool,
-    member: Member,
+    transformation: Transformation,
     view: WorkgraphView,
 ) -> Iterator[PackerProposal]:
     """One parcel for each value of some descriptor keys, once that group is complete."""
-    ended = not (feeder_active or member.workgraph.scouting)
+    ended = not (feeder_active or transformation.workgraph.scouting)
     if not (ended or packer_args.size_key):
         return
-    # The whole pool first: a group that seems complete may have more members further on.
+    # The whole pool first: a group that seems complete may have more inputs further on.
     gathered: dict[str, list[int]] = defaultdict(list)
     sizes: dict[str, set[int | None]] = defaultdict(set)
     for input_ in inputs:
@@ -57,9 +57,9 @@ def by_key(
         else:
             gathered[key].append(input_.id)
             sizes[key].add(count_in(stated))
-    packed = view.packed_groups(member, gathered) if packer_args.size_key else set()
+    packed = view.packed_groups(transformation, gathered) if packer_args.size_key else set()
     # At the end, a flush is an operator's word that a group will do as it is.
-    missing = view.set_aside(member) if ended and gathered and not flush else ()
+    missing = view.set_aside(transformation) if ended and gathered and not flush else ()
     short = {_key(packer_args.keys, descriptor) for descriptor in missing}
     for key, ids in gathered.items():
         size = min(filter(None, sizes[key]), default=None)
@@ -74,12 +74,12 @@ def by_key(
 def _miscounted(args: ByKeyArgs, count: int, sizes: set[int | None], *, packed: bool) -> str | None:
     stated = set(filter(None, sizes))
     if len(stated) > 1:
-        return f"the members of its group differ in '{args.size_key}'. Correct that, and run anew"
+        return f"the inputs of its group differ in '{args.size_key}'. Correct that, and run anew"
     if packed:
-        return f"its group has more members than its '{args.size_key}', and was packed without it"
+        return f"its group has more inputs than its '{args.size_key}', and was packed without it"
     if stated and count > stated.pop():
         return (
-            f"its group has more members than its '{args.size_key}'. "
+            f"its group has more inputs than its '{args.size_key}'. "
             "Write off those that do not belong, and reset the rest"
         )
     return None
@@ -91,12 +91,12 @@ def all_inputs(
     inputs: Iterable[PooledInput],
     flush: bool,
     feeder_active: bool,
-    member: Member,
+    transformation: Transformation,
     view: WorkgraphView,
 ) -> Iterator[PackerProposal]:
     """One parcel of everything, once upstream has finally ended."""
-    ended = not (feeder_active or member.workgraph.scouting)
-    if ended and (flush or next(view.set_aside(member), None) is None):
+    ended = not (feeder_active or transformation.workgraph.scouting)
+    if ended and (flush or next(view.set_aside(transformation), None) is None):
         yield from _whole([input_.id for input_ in inputs])
 
 

@@ -66,26 +66,26 @@ export function workgraphCommands(scene) {
   };
 }
 
-export function stepCommands(scene, member) {
-  const path = stepPath(scene.report, member);
-  const when = (status, name) => member.status === status && allowed(scene, name);
+export function stepCommands(scene, transformation) {
+  const path = stepPath(scene.report, transformation);
+  const when = (status, name) => transformation.status === status && allowed(scene, name);
   return {
     pause: when("Active", "pause") && button("Pause", () => post([...path, "pause"])),
     resume: when("Paused", "resume") && button("Resume", () => post([...path, "resume"])),
     flush: when("Active", "flush") && button("Flush…", () => ask({
-      title: `Flush ${member.name}`,
+      title: `Flush ${transformation.name}`,
       text: "The packer makes parcels of the inputs that it is holding back.",
       verb: "Flush",
       fields: [assignmentsField("where", "Only inputs with these descriptor values", "All inputs")],
     }, ({ where }) => post([...path, "flush"], { where: parseAssignments(where) }))),
     requirements: allowed(scene, "requirements") && button("Set…", () => ask({
-      title: `Requirements of ${member.name}`,
+      title: `Requirements of ${transformation.name}`,
       text: "They apply to its future parcels.",
       verb: "Set",
       fields: [{ ...assignmentsField("changes", "Changes", "priority=5\nmemory_mb=4000"), required: true }],
     }, ({ changes }) => send("PATCH", [...path, "requirements"], { body: parseAssignments(changes) }))),
     add: allowed(scene, "inputs") && button("Add inputs…", () => ask({
-      title: `Add inputs to ${member.name}`,
+      title: `Add inputs to ${transformation.name}`,
       text: "Name catalogued files, or give only a descriptor to add a seed.",
       verb: "Add",
       fields: [{ name: "lfns", label: "LFNs, one a line" }, assignmentsField("descriptor", "Descriptor")],
@@ -117,9 +117,9 @@ export function feederCommands(scene, { feeder, name }) {
 }
 
 /** Reset and write off the inputs that a selection means. */
-export function inputCommands(scene, member, selection) {
+export function inputCommands(scene, transformation, selection) {
   if (!allowed(scene, "inputs")) return [];
-  const path = [...stepPath(scene.report, member), "inputs"];
+  const path = [...stepPath(scene.report, transformation), "inputs"];
   async function writeOff() {
     const { message, causes, confirmed } = await post([...path, "write-off"], selection, { dry_run: true });
     const reasons = Object.entries(causes).map(([reason, count]) => ` ${count} × ${reason}.`);

@@ -11,9 +11,9 @@ import { machine } from "./machines.js";
 // An audit reads every file, so it runs only when asked.
 const audits = new Map();
 
-/** A member's lists, or with null the workgraph's own. */
-export function actionLists(scene, member) {
-  const lists = Map.groupBy(scene.actions.filter((a) => a.member === member), (action) => action.list);
+/** A transformation's lists, or with null the workgraph's own. */
+export function actionLists(scene, transformation) {
+  const lists = Map.groupBy(scene.actions.filter((a) => a.member === transformation), (action) => action.list);
   return [...lists].map(([list, actions]) =>
     section(`${list} actions`, null, h("ol.actions", actions.map((action) => row(scene, action)))));
 }

@@ -23,25 +23,25 @@ const TABS = {
 };
 
 export async function detail(scene, view) {
-  const member = scene.report.transformations.find(({ name }) => name === view.step);
-  if (member) return stepDrawer(scene, member, view);
+  const transformation = scene.report.transformations.find(({ name }) => name === view.step);
+  if (transformation) return stepDrawer(scene, transformation, view);
   if (view.lfn) return drawer({ title: "Lineage" }, () => lineage(view.lfn));
   if (view.output) return drawer({ title: view.output }, () => outputFiles(scene, view));
   if (view.checks) return drawer({ title: "Checks" }, () => checks(scene));
   return null;
 }
 
-function stepDrawer(scene, member, view) {
+function stepDrawer(scene, transformation, view) {
   const tab = Object.hasOwn(TABS, view.tab) ? view.tab : "status";
-  const { pause, resume, flush } = stepCommands(scene, member);
+  const { pause, resume, flush } = stepCommands(scene, transformation);
   const tabs = Object.entries(TABS).map(([name, [label]]) => [name, label]);
   return drawer({
-    title: member.name,
-    beside: [badge(member.status), h("div.controls", pause, resume, flush)],
-    below: choices("tabs", "Sections", tab, tabs, (name) => within({ step: member.name, tab: name })),
+    title: transformation.name,
+    beside: [badge(transformation.status), h("div.controls", pause, resume, flush)],
+    below: choices("tabs", "Sections", tab, tabs, (name) => within({ step: transformation.name, tab: name })),
   }, () => {
     if (view.lfn) return lineage(view.lfn);
-    return view.parcel ? parcel(scene, view.parcel) : TABS[tab][1](scene, member, view);
+    return view.parcel ? parcel(scene, view.parcel) : TABS[tab][1](scene, transformation, view);
   });
 }
 

@@ -9,22 +9,22 @@ import { address, changed, refreshNow, within } from "../route.js";
 import { badge, INPUT_STATUSES, mark, total } from "../statuses.js";
 import { choices, fileLink, link, PAGE_ROWS, pageQuery, pager, pairs, quiet, submitted, table } from "../widgets.js";
 
-export async function inputs(scene, member, view) {
+export async function inputs(scene, transformation, view) {
   const selection = {
     status: view.status,
     lfns: view.file ? [view.file] : [],
     cause: view.cause,
     where: parseAssignments(view.where),
   };
-  const search = () => post([...stepPath(scene.report, member), "inputs", "search"], selection, pageQuery(view));
+  const search = () => post([...stepPath(scene.report, transformation), "inputs", "search"], selection, pageQuery(view));
   // A filter may read every input, so it is not run again each second.
   const rows = await (view.file || view.cause || view.where ? remembered(address(view), search) : search());
   return [
     h("div.toolbar",
-      statusFilter(member.inputs, INPUT_STATUSES, view),
-      h("div.controls", rows.length > 0 && inputCommands(scene, member, selection), stepCommands(scene, member).add)),
+      statusFilter(transformation.inputs, INPUT_STATUSES, view),
+      h("div.controls", rows.length > 0 && inputCommands(scene, transformation, selection), stepCommands(scene, transformation).add)),
     filters(view),
-    rows.length ? inputTable(member.name, rows.slice(0, PAGE_ROWS)) : quiet("No input matches."),
+    rows.length ? inputTable(transformation.name, rows.slice(0, PAGE_ROWS)) : quiet("No input matches."),
     pager(rows),
   ];
 }

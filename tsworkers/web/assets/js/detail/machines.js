@@ -12,11 +12,11 @@ const STATE = { width: 148, height: 32 };
 const START = "start";
 let machines;
 
-export async function stateMachines(_, member, view) {
+export async function stateMachines(_, transformation, view) {
   const marks = {
-    transformation: { current: member.status },
-    input: { counts: member.inputs },
-    parcel: { counts: member.parcels },
+    transformation: { current: transformation.status },
+    input: { counts: transformation.inputs },
+    parcel: { counts: transformation.parcels },
   };
   const entity = Object.hasOwn(marks, view.of) ? view.of : "transformation";
   const options = [["transformation", "Transformation"], ["input", "Inputs"], ["parcel", "Parcels"]];

@@ -9,21 +9,21 @@ import { bar, inputCounts, mark, parcelCounts } from "../statuses.js";
 import { facts, pairs, quiet, section, table } from "../widgets.js";
 import { actionLists } from "./actions.js";
 
-export function overview(scene, member) {
-  const { feeder, packer } = member;
-  const flow = scene.picture.flows[member.name];
+export function overview(scene, transformation) {
+  const { feeder, packer } = transformation;
+  const flow = scene.picture.flows[transformation.name];
   return [
-    member.errors.map(({ role, failures, message }) =>
+    transformation.errors.map(({ role, failures, message }) =>
       h("p.refusal", `${role} has failed ${failures} times: ${message}`)),
     h("div.columns",
       h("div",
-        section("Inputs", quiet(doing(scene, member, flow)), counts(member, "inputs", inputCounts(member))),
-        section("Parcels", null, counts(member, "parcels", parcelCounts(member))),
-        member.kind === "data" && storages(member),
-        section("Requirements", stepCommands(scene, member).requirements,
-          facts({ ...member.requirements, backend: member.backend }))),
+        section("Inputs", quiet(doing(scene, transformation, flow)), counts(transformation, "inputs", inputCounts(transformation))),
+        section("Parcels", null, counts(transformation, "parcels", parcelCounts(transformation))),
+        transformation.kind === "data" && storages(transformation),
+        section("Requirements", stepCommands(scene, transformation).requirements,
+          facts({ ...transformation.requirements, backend: transformation.backend }))),
       h("div",
-        section("Feeder", flow.evaluates && feederCommands(scene, member), facts({
+        section("Feeder", flow.evaluates && feederCommands(scene, transformation), facts({
           Plugin: plugin(feeder),
           State: feeder.enabled ? "on" : `off, by ${feeder.stopped_by}`,
           Bookmark: Object.keys(feeder.state).length ? h("span", pairs(feeder.state)) : "at the start",
@@ -33,7 +33,7 @@ export function overview(scene, member) {
           facts({ Plugin: plugin(packer), Joins: linked(flow, "partners"), "Waits for": linked(flow, "after") })),
         section("Hooks", null,
           facts(Object.fromEntries(Object.entries(flow.hooks).map(([point, hook]) => [point, plugin(hook)])))),
-        actionLists(scene, member.name))),
+        actionLists(scene, transformation.name))),
   ];
 }
 
@@ -48,9 +48,9 @@ function storages({ operation, storages }) {
     rows.length ? table(["Storage", "Files", "Size"], rows) : quiet("Nothing."));
 }
 
-function counts(member, tab, rows) {
+function counts(transformation, tab, rows) {
   if (!rows.length) return quiet("None.");
-  const href = (status) => within({ step: member.name, tab, status: status.replace("delayed", "Unassigned") });
+  const href = (status) => within({ step: transformation.name, tab, status: status.replace("delayed", "Unassigned") });
   return [
     bar(rows),
     h("ul.counts", rows.map(([status, n]) =>

@@ -12,8 +12,8 @@ import { inputTable, statusFilter } from "./inputs.js";
 const LOG = "job.log";
 const LOG_BYTES_SHOWN = 200_000;
 
-export async function parcels({ report }, member, view) {
-  const query = { step: member.name, status: view.status, ...pageQuery(view) };
+export async function parcels({ report }, transformation, view) {
+  const query = { step: transformation.name, status: view.status, ...pageQuery(view) };
   const rows = await get(["workgraphs", report.id, "parcels"], query);
   const cells = ({ id, status, input_count, status_since, usage, reason }) => [
     id,
@@ -25,7 +25,7 @@ export async function parcels({ report }, member, view) {
     reason,
   ];
   return [
-    h("div.toolbar", statusFilter(member.parcels, PARCEL_STATUSES, view)),
+    h("div.toolbar", statusFilter(transformation.parcels, PARCEL_STATUSES, view)),
     rows.length
       ? table(["Parcel", "Status", "Inputs", "Since", "Ran for", "Reason"], rows.slice(0, PAGE_ROWS).map(cells))
       : quiet("No parcel matches."),
@@ -35,7 +35,7 @@ export async function parcels({ report }, member, view) {
 
 export async function parcel(scene, id) {
   const found = await get(["parcels", id]);
-  const { usage, member: step } = found;
+  const { usage, transformation: step } = found;
   const save = (name) => button(`Download ${name}`, () => download(["parcels", id, "files", name], name));
   return [
     section(`Parcel ${found.id}`, parcelCommands(scene, found), facts({

@@ -24,10 +24,10 @@ export async function boardPage({ search = "", limit = FIRST_ROWS }) {
       h("label.search", icon("search"), h("input", {
         type: "search", value: search, oninput, "aria-label": "Search", placeholder: "Name, id, owner or status",
       }))),
-    [...groups].map(([title, members]) =>
-      h("section.group", { "data-key": title, "aria-label": title, class: members[0].needs_person && "urgent" },
-        h("h2", title, h("span.number", count(members.length))),
-        h("ul.panel", members.map(row)))),
+    [...groups].map(([title, entries]) =>
+      h("section.group", { "data-key": title, "aria-label": title, class: entries[0].needs_person && "urgent" },
+        h("h2", title, h("span.number", count(entries.length))),
+        h("ul.panel", entries.map(row)))),
     !entries.length && quiet(`No workgraph matches “${search}”.`),
     h("footer.controls",
       more && h("a.button", { href: changed({ limit: Math.min(2 * limit, MOST_ROWS) }) }, "Show more"),

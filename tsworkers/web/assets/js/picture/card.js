@@ -8,23 +8,23 @@ import { badge, bar, inputCounts, LIVE_PARCELS, look, parcelCounts, tallies, tot
 export const CARD = { width: 300, height: 142 };
 const SLOTS = 12;
 
-export function card(scene, member) {
-  const flow = scene.picture.flows[member.name];
-  const troubled = member.held || member.inputs.Problematic || member.errors.length || member.status.endsWith("Blocked");
-  const inputs = inputCounts(member);
-  return h("a.card", { href: within({ step: member.name }), class: troubled ? `${member.kind} troubled` : member.kind },
+export function card(scene, transformation) {
+  const flow = scene.picture.flows[transformation.name];
+  const troubled = transformation.held || transformation.inputs.Problematic || transformation.errors.length || transformation.status.endsWith("Blocked");
+  const inputs = inputCounts(transformation);
+  return h("a.card", { href: within({ step: transformation.name }), class: troubled ? `${transformation.kind} troubled` : transformation.kind },
     h("span.top",
-      h("strong", { title: member.name }, member.name),
-      member.operation && h("span.kind", member.operation),
-      badge(member.status)),
+      h("strong", { title: transformation.name }, transformation.name),
+      transformation.operation && h("span.kind", transformation.operation),
+      badge(transformation.status)),
     flow.unfed > 0 && h("span.unfed", `+${short(flow.unfed)} not yet fed`),
     h("span.middle",
       h("span.figures",
-        h("span", h("b", short(member.inputs.Processed ?? 0)), ` / ${short(workload(member.inputs))} processed`),
-        h("span.pace", doing(scene, member, flow))),
-      member.kind === "data" ? moved(member) : slots(member.parcels)),
+        h("span", h("b", short(transformation.inputs.Processed ?? 0)), ` / ${short(workload(transformation.inputs))} processed`),
+        h("span.pace", doing(scene, transformation, flow))),
+      transformation.kind === "data" ? moved(transformation) : slots(transformation.parcels)),
     row("Inputs", inputs),
-    row("Parcels", parcelCounts(member)),
+    row("Parcels", parcelCounts(transformation)),
     bar(inputs));
 }
 
@@ -32,24 +32,24 @@ const row = (name, counts) =>
   h("span.row", h("span.name", name), counts.length ? tallies(counts) : h("span.quiet", "none"));
 
 /** The action that it is running, else its pace, else what it is waiting for. */
-export function doing({ actions }, member, flow) {
-  const phase = member.status.replace("Blocked", "").replace("Cancelling", "Cleaning");
+export function doing({ actions }, transformation, flow) {
+  const phase = transformation.status.replace("Blocked", "").replace("Cancelling", "Cleaning");
   const action = actions.find(({ member: owner, list, result }) =>
-    owner === member.name && list === phase && !["Passed", "Done"].includes(result));
+    owner === transformation.name && list === phase && !["Passed", "Done"].includes(result));
   if (action) return `${action.name} ${action.result === "Failed" ? "failed" : "…"}`;
-  if (member.held) return "held";
-  if (member.errors.length) return `${member.errors[0].role} keeps failing`;
+  if (transformation.held) return "held";
+  if (transformation.errors.length) return `${transformation.errors[0].role} keeps failing`;
   if (flow.inputs_per_second) {
-    const atLeast = member.feeder.enabled ? "≥ " : "";
+    const atLeast = transformation.feeder.enabled ? "≥ " : "";
     return `${rate(flow.inputs_per_second)} · ${atLeast}${duration(flow.seconds_left)} left`;
   }
-  if (member.status === "Paused") return `paused by ${member.paused_by}`;
-  if (member.status !== "Active") return `since ${moment(member.status_since)}`;
-  if (total(member.parcels, LIVE_PARCELS)) return "waiting for its first results";
-  if (member.inputs.Problematic) return `${count(member.inputs.Problematic)} quarantined`;
-  if (member.delayed) return `${count(member.delayed)} delayed`;
-  if (member.inputs.Unassigned) return `${count(member.inputs.Unassigned)} in the pool`;
-  return member.feeder.enabled ? "waiting for inputs" : "drained";
+  if (transformation.status === "Paused") return `paused by ${transformation.paused_by}`;
+  if (transformation.status !== "Active") return `since ${moment(transformation.status_since)}`;
+  if (total(transformation.parcels, LIVE_PARCELS)) return "waiting for its first results";
+  if (transformation.inputs.Problematic) return `${count(transformation.inputs.Problematic)} quarantined`;
+  if (transformation.delayed) return `${count(transformation.delayed)} delayed`;
+  if (transformation.inputs.Unassigned) return `${count(transformation.inputs.Unassigned)} in the pool`;
+  return transformation.feeder.enabled ? "waiting for inputs" : "drained";
 }
 
 /** The bytes that a data transformation has copied or removed, and where. */

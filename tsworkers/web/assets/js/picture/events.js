@@ -17,9 +17,9 @@ export function eventLog(events, { before }) {
     h("ol", { tabindex: 0, "aria-label": "Events" }, events.slice(0, EVENTS_SHOWN).map(entry)));
 }
 
-const entry = ({ id, at, member, author, message, new_status }) =>
+const entry = ({ id, at, transformation, author, message, new_status }) =>
   h("li", { "data-key": id },
     h("time", { datetime: at }, moment(at)),
     h("div",
-      h("p", h("strong", member ?? "workgraph"), new_status && badge(new_status), author !== "core" && h("span.author", author)),
+      h("p", h("strong", transformation ?? "workgraph"), new_status && badge(new_status), author !== "core" && h("span.author", author)),
       h("p", message)));

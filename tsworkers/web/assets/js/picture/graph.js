@@ -52,11 +52,11 @@ function parts(scene) {
     // Of several links between the same two boxes, the first says the most.
     if (!edges.some((edge) => edge.from === from && edge.to === to)) edges.push({ from, to, kind });
   }
-  for (const member of report.transformations) {
-    const id = `step ${member.name}`;
-    const { links, evaluates } = picture.flows[member.name];
-    nodes.push({ id, size: CARD, element: card(scene, member), busy: member.parcels.Assigned });
-    if (evaluates) nodes.push({ id: `input ${member.feeder.input}`, size: TERMINAL, element: query(member) });
+  for (const transformation of report.transformations) {
+    const id = `step ${transformation.name}`;
+    const { links, evaluates } = picture.flows[transformation.name];
+    nodes.push({ id, size: CARD, element: card(scene, transformation), busy: transformation.parcels.Assigned });
+    if (evaluates) nodes.push({ id: `input ${transformation.feeder.input}`, size: TERMINAL, element: query(transformation) });
     for (const { source, name, kind } of links) connect(`${source} ${name}`, id, kind);
   }
   for (const output of picture.deliverables) {

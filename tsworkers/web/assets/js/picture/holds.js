@@ -13,13 +13,13 @@ const ROUTINE = ["running", "delayed", "waiting", "packer", "feeder"];
 const REMEDIES = {
   "not-started": (scene) => workgraphCommands(scene).start,
   "sign-off": (scene) => workgraphCommands(scene).approve,
-  blocked: (scene, member) =>
-    blockers(scene).filter((a) => a.member === (member?.name ?? null)).map((a) => actionCommands(scene, a)),
-  paused: (scene, member) => stepCommands(scene, member).resume,
-  packer: (scene, member) => stepCommands(scene, member).flush,
-  quarantine: (scene, member) => [
-    h("a.button", { href: within({ step: member.name, tab: "failures" }) }, "Causes"),
-    inputCommands(scene, member, { status: "Problematic" }),
+  blocked: (scene, transformation) =>
+    blockers(scene).filter((a) => a.member === (transformation?.name ?? null)).map((a) => actionCommands(scene, a)),
+  paused: (scene, transformation) => stepCommands(scene, transformation).resume,
+  packer: (scene, transformation) => stepCommands(scene, transformation).flush,
+  quarantine: (scene, transformation) => [
+    h("a.button", { href: within({ step: transformation.name, tab: "failures" }) }, "Causes"),
+    inputCommands(scene, transformation, { status: "Problematic" }),
   ],
 };
 const LOOKS_LIKE = {
@@ -40,19 +40,19 @@ export function holds(scene) {
 }
 
 function activity({ transformations }) {
-  const over = (...statuses) => sum(transformations.map((member) => total(member.parcels, statuses)));
+  const over = (...statuses) => sum(transformations.map((transformation) => total(transformation.parcels, statuses)));
   const waiting = over("Unassigned");
   return `${plural(over("Reserved", "Assigned", "Completing"), "parcel")} in flight` +
     (waiting ? `, and ${plural(waiting, "parcel")} waiting for a slot` : "");
 }
 
 function holdLine(scene, hold) {
-  const member = scene.report.transformations.find(({ name }) => name === hold.member);
-  const text = member
-    ? [link(member.name, within({ step: member.name })), ": ", hold.message]
+  const transformation = scene.report.transformations.find(({ name }) => name === hold.member);
+  const text = transformation
+    ? [link(transformation.name, within({ step: transformation.name })), ": ", hold.message]
     : hold.message[0].toUpperCase() + hold.message.slice(1);
   const remedy = hold.kind === "no-worker" ? h("code", hold.commands[0])
-    : hold.commands.length > 0 && REMEDIES[hold.kind]?.(scene, member);
+    : hold.commands.length > 0 && REMEDIES[hold.kind]?.(scene, transformation);
   return line(LOOKS_LIKE[hold.kind] ?? "Pending", `${hold.kind} ${hold.member}`, text, remedy);
 }
 

@@ -1,8 +1,0 @@
-"""The `data` backend: copies and removals run on the Celery workers of the `transfers` queue."""
-
-from tsworkers.backends.workers import Workers
-from tsworkers.model.statuses import TRANSFERS_QUEUE
-
-
-class Data(Workers):
-    queue = TRANSFERS_QUEUE

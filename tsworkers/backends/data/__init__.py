@@ -1,0 +1,1 @@
+"""The `data` backend, which makes and removes replicas."""

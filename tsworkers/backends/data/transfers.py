@@ -1,0 +1,175 @@
+"""The node's side of the `data` backend: copies and removals, each recorded as it happens.
+
+A replica is on record as unavailable before its bytes are written or deleted, so whenever this
+process dies, the catalogue promises no file that is not there and knows of every one that is.
+"""
+
+import time
+from collections.abc import Iterator
+from threading import Event
+
+from tsworkers.checksums import Corrupt, Verified
+from tsworkers.db import catalogue, dependents, locks, pins, replicas, workgraphs
+from tsworkers.db.catalogue import FileRow
+from tsworkers.db.session import Database, Session
+from tsworkers.model.definition import Transfer
+from tsworkers.model.errors import Refused, TsworkersError
+from tsworkers.model.identity import storable
+from tsworkers.model.jobs import (
+    Ending,
+    InPortions,
+    Job,
+    Outcome,
+    StatusReport,
+    Usage,
+    Whole,
+)
+from tsworkers.model.versions import Location
+from tsworkers.storage import Storage, replica_path, versions
+from tsworkers.storage.element import Element
+from tsworkers.storage.versions import CHANGED, Changed, Found
+
+
+class _Cancelled(TsworkersError):
+    pass
+
+
+class TransferRunner:
+    def __init__(self, database: Database, storage: Storage) -> None:
+        self._database = database
+        self._storage = storage
+
+    def run(self, job: Job, stop: Event) -> Outcome:
+        started = time.monotonic()
+        entries: dict[int, Whole | InPortions] = {
+            i.id: Whole(action="NOT_TRIED") for i in job.inputs
+        }
+        ending, reason = Ending.FAILED, ""
+        try:
+            with self._database.session() as db:
+                db.allow_idling()
+                for input_ in job.inputs:
+                    try:
+                        self._transfer(db, job, input_.lfn, stop)
+                        entries[input_.id] = Whole(action="SUCCESS")
+                    except Refused as error:
+                        subject = "the file " if isinstance(error, Changed) else ""
+                        reason = storable(f"{subject}{error}")
+                        entries[input_.id] = Whole(action="FAILURE", reason=reason)
+        except TsworkersError as error:
+            # An outage is no fault of the files, and has the larger budget of a lost job.
+            ending = Ending.CANCELLED if isinstance(error, _Cancelled) else Ending.LOST
+            reason = storable(str(error))
+        usage = Usage(wall_seconds=time.monotonic() - started)
+        if any(entry.action == "SUCCESS" for entry in entries.values()):
+            return Outcome(ending=Ending.SUCCEEDED, usage=usage, report=StatusReport(entries))
+        return Outcome(ending=ending, reason=reason, usage=usage)
+
+    def discard(self, job: Job) -> None:
+        """A transfer's effect stands, whatever becomes of its parcel."""
+
+    def _transfer(self, db: Session, job: Job, lfn: str | None, stop: Event) -> None:
+        transfer = job.transfer
+        if transfer is None or transfer.operation == "index":
+            return
+        if lfn is None or not (family := catalogue.family(db, lfn)):
+            raise Refused("the file is not in the catalogue")
+        key = workgraphs.key_of_transformation(db, job.transformation_id)
+        for file_id in family:
+            with locks.file(db, file_id):
+                file = catalogue.by_id(db, file_id)
+                if pins.versions(db, key, job.transformation_id, [file.lfn])[file.lfn].outdated:
+                    raise Changed(CHANGED)
+                if transfer.operation == "remove":
+                    self._remove(db, job, transfer, file)
+                else:
+                    for storage in transfer.storages:
+                        self._replicate(db, job, file, self._storage[storage], stop)
+
+    def _replicate(
+        self, db: Session, job: Job, file: FileRow, target: Element, stop: Event
+    ) -> None:
+        sources = [replica for replica in file.replicas if replica.storage != target.name]
+        for there in set(file.replicas) - set(sources):
+            try:
+                pins.restamp(
+                    db, filter(None, [versions.check(target, file.version, there).restamp])
+                )
+                return
+            except Changed:
+                # An original is never replaced: it may hold somebody's newer work.
+                if not (there.copied and sources):
+                    raise
+        replicas.expect(db, file.id, target.name, path := replica_path(file.lfn))
+        while True:
+            found = versions.find(
+                self._storage, file.version.model_copy(update={"replicas": sources})
+            )
+            executable = bool(file.executable or found.entry.executable)
+            blocks = Verified(_read(found, stop), found.entry.size, file.checksum)
+            try:
+                target.write(path, blocks, executable=executable)
+                break
+            except (Corrupt, Changed):
+                sources.remove(found.location)
+                if not sources:
+                    raise versions.other_bytes(file.version, found.location) from None
+        copy = Location(target.name, path, target.written(path, found.entry.size).stamp)
+        pins.restamp(db, filter(None, [found.restamp]))
+        if not replicas.record_arrived(
+            db, job.transformation_id, file, copy, blocks.checksum, executable=executable
+        ):
+            raise Refused("the file was registered anew while it was being copied")
+
+    def _remove(self, db: Session, job: Job, transfer: Transfer, file: FileRow) -> None:
+        storages, known = transfer.storages or None, replicas.on_record(db, file.id)
+        going = [replica for replica in known if not storages or replica.storage in storages]
+        staying = [replica for replica in known if replica not in going]
+        originals = list(filter(None, (self._unchanged(file, r) for r in going if not r.copied)))
+        if staying and (originals or set(going) & set(file.replicas)):
+            self._require_sound(file, [replica for replica in staying if replica in file.replicas])
+        elif file.replicas and not staying:
+            self._require_dispensable(db, job, transfer, file)
+        # The reading may have taken hours.
+        for original in originals:
+            original.check_again()
+        for name, path in replicas.mark_going(db, [file.id], storages):
+            self._storage[name].remove(path)
+        replicas.record_removed(db, [file.id], storages, counted_for=job.transformation_id)
+
+    def _unchanged(self, file: FileRow, original: Location) -> Found | None:
+        """None if it is gone already. Raises Changed if it holds bytes that we do not know."""
+        element = self._storage[original.storage]
+        if element.stat(original.path) is None:
+            return None
+        return versions.check(element, file.version, original, read=True)
+
+    def _require_sound(self, file: FileRow, staying: list[Location]) -> None:
+        """The catalogue's word is not enough: the bytes that are to remain are read."""
+        try:
+            rest = file.version.model_copy(update={"replicas": staying})
+            versions.find(self._storage, rest, read=True)
+        except Changed:
+            raise Refused(
+                "it is the file's last replica that is sound: the others are missing, damaged or "
+                "of another version. Copy it again, or write this removal off"
+            ) from None
+
+    def _require_dispensable(
+        self, db: Session, job: Job, transfer: Transfer, file: FileRow
+    ) -> None:
+        if not transfer.last_replica:
+            raise Refused(
+                "it is the file's last replica. Copy it elsewhere, or set `allow_last_replica`"
+            )
+        names = {file.lfn: versions.names_of(self._storage, file.version)}
+        if dependents.needed_elsewhere(db, job.transformation_id, names):
+            raise Refused("another live workgraph needs the file")
+
+
+def _read(found: Found, stop: Event) -> Iterator[bytes]:
+    for block in found.element.read(found.location.path):
+        if stop.is_set():
+            raise _Cancelled("cancelled")
+        yield block
+    found.check_again()

@@ -1,0 +1,79 @@
+"""The `workers` backend: jobs run on the Celery workers of the `jobs` queue."""
+
+from collections.abc import Collection, Sequence
+
+from tsworkers.backends.in_database import CANCELLED, InDatabase, as_ended
+from tsworkers.db import parcels, worker_jobs, workers
+from tsworkers.db.session import Session
+from tsworkers.model.jobs import Ending, Job, Outcome
+from tsworkers.model.statuses import JOBS_QUEUE, SLOT_QUEUES, ParcelStatus
+from tsworkers.ports import Ended, Waker
+
+# CWL's defaults for coresMin and ramMin.
+DEFAULT_CORES, DEFAULT_MEMORY_MB = 1, 256
+LOST = Outcome(ending=Ending.LOST, reason="its worker died or fell silent")
+
+
+class Workers(InDatabase):
+    table = "worker_jobs"
+    queue = JOBS_QUEUE
+    enforces_slots = True
+
+    def capacity(self) -> int:
+        # With no worker in sight, one job waits in the queue for the first to come.
+        return workers.slots_by_queue(self._db).get(self.queue, 1)
+
+    def submit(self, jobs: Sequence[Job]) -> None:
+        transformation, workgraph, capacity = (
+            self._transformation,
+            self._transformation.workgraph,
+            self.capacity(),
+        )
+        seconds = parcels.recent_wall_seconds(self._db, transformation.id)
+        # Each job queues for the turn that it would have if its transformation had the slots to itself.
+        # A newcomer's jobs then take turns with another transformation's backlog, instead of following it.
+        now = worker_jobs.present_turn(self._db, self.queue, transformation.requirements.priority)
+        backlog = max(transformation.parcels.count(ParcelStatus.ASSIGNED) - capacity, 0)
+        rows = [
+            {
+                "token": job.token,
+                "parcel_id": job.parcel_id,
+                "transformation_id": job.transformation_id,
+                "queue": self.queue,
+                "workgraph_key": workgraph.key,
+                "slots": workgraph.slots,
+                "priority": job.requirements.priority,
+                "cores": job.requirements.cores or DEFAULT_CORES,
+                "memory_mb": job.requirements.memory_mb or DEFAULT_MEMORY_MB,
+                "turn": now + position * (seconds or 0),
+                # If a job takes its slot down, those claimed with it are lost too, but only once.
+                "seconds": None if job.was_lost else seconds,
+                "job": job,
+            }
+            for position, job in enumerate(jobs, backlog)
+        ]
+        worker_jobs.enqueue(self._db, rows)
+        _wake_idle_slots(self._db, self._waker, self.queue, capacity)
+
+    def cancel(self, tokens: Collection[str]) -> None:
+        worker_jobs.cancel(self._db, tokens, CANCELLED)
+
+    def poll(self, after_parcel_id: int, limit: int) -> list[Ended]:
+        return as_ended(
+            worker_jobs.ended(self._db, self._transformation.id, after_parcel_id, limit)
+        )
+
+    def next_poll_seconds(self) -> None:
+        """A slot wakes `complete` when a job ends."""
+
+
+def sweep_jobs(db: Session, waker: Waker, lease_seconds: float) -> list[int]:
+    """The jobs sweep: wake idle slots, and reap lost jobs. Returns those jobs' transformations."""
+    for queue, slots in workers.slots_by_queue(db).items():
+        if queue in SLOT_QUEUES:
+            _wake_idle_slots(db, waker, queue, slots)
+    return worker_jobs.reap(db, lease_seconds, LOST)
+
+
+def _wake_idle_slots(db: Session, waker: Waker, queue: str, slots: int) -> None:
+    waker.wake_slots(queue, worker_jobs.count_startable(db, queue, slots))

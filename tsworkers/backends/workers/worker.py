@@ -1,0 +1,70 @@
+"""A worker of the `jobs` queue: the room that its slots share, and which of them are alive."""
+
+import os
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from tsworkers.backends.workers.backend import LOST
+from tsworkers.db import worker_jobs
+from tsworkers.db.session import Session
+from tsworkers.home import usable_cores
+from tsworkers.model.errors import Refused
+from tsworkers.model.limits import MIB
+from tsworkers.settings import Settings
+
+
+@dataclass(frozen=True)
+class Worker:
+    name: str
+    slots: int
+
+    @property
+    def cores(self) -> int:
+        # More slots than cores is an administrator's choice to overcommit.
+        return max(self.slots, usable_cores())
+
+    @property
+    def memory_mb(self) -> int:
+        total = psutil.virtual_memory().total
+        # In a pod or a container; the file says `max` if there is no limit.
+        with suppress(OSError, ValueError):
+            total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+        return total // MIB
+
+    def scratch(self, settings: Settings) -> Path:
+        root = settings.workers.scratch
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if root.stat().st_uid not in (os.getuid(), 0):
+            raise Refused(
+                f"{root} belongs to another user. Set workers.scratch to a folder of yours."
+            )
+        return root.resolve() / self.name
+
+
+def end_jobs_of_dead_slots(db: Session, settings: Settings, worker: Worker) -> set[int]:
+    """End at once the jobs of this worker's dead processes. Returns their transformations."""
+    affected = set()
+    for job in worker_jobs.running_on(db, worker.name):
+        if not _alive(job.slot) and worker_jobs.end_if_running(db, {job.token: LOST}):
+            affected.add(job.transformation_id)
+    for directory in worker.scratch(settings).glob("*-*"):
+        if not _alive(directory.name):
+            shutil.rmtree(directory, ignore_errors=True)
+    return affected
+
+
+def slot_name(pid: int) -> str | None:
+    """The process id and its start in clock ticks, since ids are reused. None if it is dead."""
+    try:
+        state, *fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return None
+    return None if state == "Z" else f"{pid}-{fields[18]}"
+
+
+def _alive(slot: str) -> bool:
+    return slot_name(int(slot.partition("-")[0])) == slot

@@ -1,0 +1,1 @@
+"""The act role. Start with `role`."""

@@ -1,0 +1,1 @@
+"""Changes that several roles, and operators' commands, make within a batch."""

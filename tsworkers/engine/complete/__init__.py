@@ -1,0 +1,1 @@
+"""The complete role. Start with `role`."""

@@ -1,0 +1,99 @@
+"""Jobs that found a file changed. No input spends a retry on that: the file is put before a person."""
+
+from collections.abc import Sequence
+
+from tsworkers.db import inputs, pins
+from tsworkers.db.session import Record
+from tsworkers.engine import transitions
+from tsworkers.engine.changes import endings, holds
+from tsworkers.engine.files import constants
+from tsworkers.engine.work import Batch, Work
+from tsworkers.job.checks import FilesChanged
+from tsworkers.model.entities import Transformation
+from tsworkers.model.identity import Json
+from tsworkers.model.jobs import Ending, Outcome
+from tsworkers.model.statuses import Failure, InputStatus, ParcelStatus, Role
+from tsworkers.model.wording import plural
+from tsworkers.storage.versions import CHANGED
+
+Results = Sequence[tuple[Record, Outcome]]
+
+
+def learn(work: Work, transformation: Transformation, outcomes: Sequence[Outcome]) -> None:
+    """Record what jobs saw of their files. One that saw another secondary file than the first, fails."""
+    pins.restamp(work.db, (restamp for outcome in outcomes for restamp in outcome.restamps))
+    seen = {
+        lfn: found for outcome in reversed(outcomes) for lfn, found in outcome.secondary.items()
+    }
+    if not seen:
+        return
+    pins.add_secondary(work.db, transformation.workgraph.key, transformation.id, seen)
+    recorded = pins.versions(work.db, transformation.workgraph.key, transformation.id, seen)
+    for outcome in outcomes:
+        if faults := {
+            lfn: f"has a secondary file that {CHANGED}"
+            for lfn, found in outcome.secondary.items()
+            if any(recorded[lfn].secondary.get(name, file) != file for name, file in found.items())
+        }:
+            FilesChanged(faults).blame(outcome)
+
+
+def settle(work: Work, transformation: Transformation, results: Results) -> set[int]:
+    """Returns the parcels that became Failed. The others are left to fail as any job does."""
+    results = [(p, outcome) for p, outcome in results if outcome.changed and not p.cancelling]
+    if not results or transformation.workgraph.definition.user_job:
+        return set()
+    of_constants = set(constants.names(transformation))
+    suspect = any(of_constants.intersection(outcome.changed) for _, outcome in results)
+    hold = constants.fault(work, transformation) if suspect else None
+    rows = inputs.by_id(work.db, (id_ for parcel, _ in results for id_ in parcel.input_ids))
+    failures, quarantined, returned = [], list[Json](), list[Json]()
+    for parcel, outcome in results:
+        blamed = _inputs_at_fault(parcel, rows, outcome.changed)
+        if not (blamed or hold):
+            # It is sound again, or only the job's node sees it otherwise.
+            outcome.ending = Ending.LOST
+            continue
+        failures.append(endings.Failed(parcel, Failure.NOT_TRIED, outcome.reason, outcome))
+        quarantined += ({"id": id_, "reason": reason} for id_, reason in blamed.items())
+        # A group that has lost an input is the packer's to judge again.
+        group = None if blamed else parcel.input_ids[0]
+        returned += (
+            {"id": id_, "reason": None, "retry_group": group}
+            for id_ in parcel.input_ids
+            if id_ not in blamed
+        )
+    with work.batch(transformation.workgraph.key) as batch:
+        failed = endings.fail(batch, ParcelStatus.ASSIGNED, failures)
+        if hold:
+            holds.set_hold(batch, transformation, Role.DISPATCH, hold)
+        _release(batch, transformation, quarantined, returned)
+    return failed
+
+
+def _inputs_at_fault(
+    parcel: Record, rows: dict[int, Record], changed: dict[str, str]
+) -> dict[int, str]:
+    blamed = {}
+    for partners in parcel.plan["partners"].values() if parcel.plan else ():
+        for id_, partner in zip(parcel.input_ids, partners, strict=True):
+            if fault := changed.get(partner["lfn"]):
+                blamed[id_] = f"its partner {fault}"
+    for id_ in parcel.input_ids:
+        if fault := changed.get(rows[id_].lfn):
+            blamed[id_] = f"its file {fault}"
+    return blamed
+
+
+def _release(
+    batch: Batch, transformation: Transformation, quarantined: list[Json], returned: list[Json]
+) -> None:
+    """The failure hook has no say: no retry could help."""
+    failed = InputStatus.FAILED
+    if moved := transitions.move_inputs_if(batch, failed, InputStatus.PROBLEMATIC, quarantined):
+        batch.log(
+            f"quarantined {plural(len(moved), 'input')}: {quarantined[0]['reason']}",
+            transformation.id,
+        )
+    transitions.move_inputs_if(batch, failed, InputStatus.UNASSIGNED, returned)
+    batch.wake_transformation(transformation)

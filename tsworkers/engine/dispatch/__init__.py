@@ -1,0 +1,1 @@
+"""The dispatch role. Start with `role`."""

@@ -1,0 +1,1 @@
+"""The feed role. Start with `role`."""

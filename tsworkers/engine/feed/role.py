@@ -1,0 +1,91 @@
+"""The feed role: the feeder proposes inputs, and they join the pool."""
+
+from tsworkers.db import feeders, pins, streams, workgraphs
+from tsworkers.engine import transitions
+from tsworkers.engine.activity import awaits_scouting_hook
+from tsworkers.engine.feed import known_files
+from tsworkers.engine.feed.exhaustion import end_or_hold
+from tsworkers.engine.files import in_place
+from tsworkers.engine.plugins.call import Call
+from tsworkers.engine.plugins.feeder_chunks import Chunk, chunks
+from tsworkers.engine.work import AT_ONCE, Again, Batch, Work
+from tsworkers.model.definition import shared_stream
+from tsworkers.model.entities import Transformation
+from tsworkers.model.statuses import InputStatus, Role
+
+# How often a drain looks again at the files that are still settling.
+DRAINING_POLL_SECONDS = 2
+
+
+def feed(work: Work, transformation_id: int) -> Again:
+    transformation = workgraphs.transformation(work.db, transformation_id)
+    if awaits_scouting_hook(transformation.workgraph) or not (
+        transformation.runs and transformation.feeder.enabled
+    ):
+        return None
+
+    state, feeder = (
+        transformation.feeder.state,
+        Call(work, transformation, "feeder", transformation.feeder),
+    )
+    for chunk in chunks(work, transformation, feeder, state):
+        news = chunk.rows or chunk.files or chunk.exhausted or chunk.state != state
+        if news and not _commit(work, transformation, feeder, chunk):
+            return AT_ONCE
+        state = chunk.state
+        if chunk.flush:
+            work.runtime.waker.flush(transformation.id)
+        if chunk.exhausted:
+            held = workgraphs.transformation(work.db, transformation_id).holds.get(Role.FEED)
+            return work.settings.feeder_poll_seconds if held else None
+        if chunk.at_bookmark and state != transformation.feeder.state and work.out_of_time:
+            return AT_ONCE
+    if transformation.definition.counts and state != transformation.feeder.state:
+        return AT_ONCE
+    if transformation.workgraph.closing and transformation.external:
+        return min(work.settings.feeder_poll_seconds, DRAINING_POLL_SECONDS)
+    return work.settings.feeder_poll_seconds if transformation.external else None
+
+
+def _commit(work: Work, transformation: Transformation, feeder: Call, chunk: Chunk) -> bool:
+    """False if the transformation or its feeder was changed meanwhile, and nothing was fed."""
+    in_place.register(work, chunk.files)
+    lfns = {file.lfn for file in chunk.files}
+    if transformation.definition.evaluates:
+        lfns.update(row["lfn"] for row in chunk.rows if row["lfn"])
+    new_pins, outdated = (
+        in_place.missing_pins(work, transformation.workgraph, lfns) if lfns else ([], set())
+    )
+    with work.batch(
+        transformation.workgraph.key, exclusive=chunk.exhausted or bool(outdated)
+    ) as batch:
+        if not batch.transformation(transformation.id).runs or not feeders.advance_if_epoch(
+            batch.db, transformation.id, transformation.feeder.epoch, chunk.state
+        ):
+            return False
+        if lfns:
+            pins.add(batch.db, batch.key, new_pins)
+            pins.mark_fed(batch.db, batch.key, transformation.id, lfns)
+        new = known_files.take_over_added(batch, transformation, chunk.rows)
+        new |= transitions.add_inputs(batch, transformation, InputStatus.UNASSIGNED, chunk.rows)
+        if new:
+            work.tally["fed {} inputs"] += len(new)
+            batch.wake(Role.PACK, transformation.id)
+            _share(batch, transformation, chunk, new)
+        if outdated:
+            known_files.quarantine_remade(
+                batch, transformation, [r for r in chunk.rows if r["lfn"] in outdated]
+            )
+        if chunk.exhausted:
+            end_or_hold(batch, batch.transformation(transformation.id), feeder)
+    return True
+
+
+def _share(batch: Batch, transformation: Transformation, chunk: Chunk, new: set[str]) -> None:
+    """Pass the very same inputs on to the transformations that follow this evaluation."""
+    if transformation.definition.shares and transformation.definition.workgraph_input:
+        entries = {row["hash"]: row for row in chunk.rows if row["hash"] in new}
+        name = shared_stream(transformation.definition.workgraph_input)
+        streams.share(batch.db, transformation.id, name, list(entries.values()))
+        batch.wake(Role.FEED, *transformation.consumers)
+        batch.wake(Role.PACK, *transformation.waiters)

@@ -1,0 +1,1 @@
+"""What several roles need of stored files: registering, pinning and checking them."""

@@ -1,0 +1,32 @@
+"""A transformation's constants: each job must see the versions that were submitted."""
+
+from tsworkers.db import pins
+from tsworkers.engine.work import Work
+from tsworkers.job.checks import Checks, FilesChanged
+from tsworkers.model.entities import Transformation
+from tsworkers.model.errors import BadRequest
+from tsworkers.storage.versions import stored_constants
+
+
+def names(transformation: Transformation) -> list[str]:
+    constants = {} if transformation.workgraph.simulated else transformation.definition.constants
+    return [constant.lfn for constant in stored_constants(constants)]
+
+
+def fault(work: Work, transformation: Transformation) -> str | None:
+    """Why its jobs cannot run, if one of its constants has changed or gone."""
+    if not (lfns := names(transformation)):
+        return None
+    checks = Checks(
+        work.runtime.storage,
+        pins.versions(work.db, transformation.workgraph.key, transformation.id, lfns),
+    )
+    try:
+        checks.before()
+    except FilesChanged as error:
+        lfn, what = next(iter(error.faults.items()))
+        return f"its constant {lfn} {what}. Put it back as it was, or run the workgraph anew"
+    except BadRequest as error:
+        return str(error).rstrip(".")
+    pins.restamp(work.db, checks.restamps)
+    return None

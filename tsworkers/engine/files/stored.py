@@ -1,0 +1,55 @@
+"""Going through a transformation's registered outputs, and checking each against its storage."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from tsworkers.db import catalogue, dependents, pins, replicas, streams
+from tsworkers.db.catalogue import FileRow
+from tsworkers.engine.work import Work
+from tsworkers.model.entities import Transformation
+from tsworkers.model.identity import Json
+from tsworkers.model.versions import Version
+from tsworkers.storage import versions
+
+
+def output_pages(
+    work: Work, transformation: Transformation, outputs: Collection[str], resume: Json
+) -> Iterator[tuple[Sequence[FileRow], Json]]:
+    """A transformation's files that were not removed, each page with the bookmark that follows it."""
+    known = streams.of_workgraph(work.db, transformation.workgraph.key)
+    bookmark = dict(resume)
+    for name in sorted(outputs):
+        stream_id = known[f"{transformation.name}/{name}"].id
+        while page := catalogue.of_stream(
+            work.db, stream_id, bookmark.get(name, 0), work.settings.batch_size
+        ):
+            bookmark[name] = page[-1].number
+            yield page, dict(bookmark)
+
+
+def needed_elsewhere(
+    work: Work, transformation: Transformation, files: Iterable[FileRow]
+) -> dict[str, str]:
+    """Those that another live workgraph reads, each with one such workgraph's id."""
+    names = {file.lfn: versions.names_of(work.runtime.storage, file.version) for file in files}
+    return dependents.needed_elsewhere(work.db, transformation.id, names)
+
+
+def damage(work: Work, version: Version, *, read: bool) -> str | None:
+    """What is wrong with any replica of a file, or of its secondary files. `read` reads them whole."""
+    if not (version.replicas or replicas.withdrawn(work.db, version.lfn, None)):
+        return f"{version.lfn} has no replica"
+    for replica in version.replicas:
+        try:
+            found = versions.check(
+                work.runtime.storage[replica.storage], version, replica, read=read
+            )
+        except versions.Changed as error:
+            # A removal may have come between our reading the catalogue and the storage.
+            if not replicas.withdrawn(work.db, version.lfn, replica.storage):
+                fault = "is missing from" if str(error) == versions.MISSING else f"{error}, on"
+                return f"{version.lfn} {fault} {replica.storage}"
+        else:
+            pins.restamp(work.db, filter(None, [found.restamp]))
+    # Those of a file that was removed on record no longer matter.
+    parts = version.secondary.values() if version.replicas else ()
+    return next(filter(None, (damage(work, part, read=read) for part in parts)), None)

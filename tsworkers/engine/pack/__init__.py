@@ -1,0 +1,1 @@
+"""The pack role. Start with `role`."""

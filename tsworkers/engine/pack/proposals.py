@@ -1,0 +1,109 @@
+"""Offering the pool to a packer, and checking each thing that it proposes."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from tsworkers.db import inputs
+from tsworkers.engine.pack.partners import PartnerIndex
+from tsworkers.engine.plugins.call import BadProposal, Call
+from tsworkers.engine.work import Work
+from tsworkers.model import limits
+from tsworkers.model.cells import value_of
+from tsworkers.model.entities import Transformation
+from tsworkers.model.identity import Json
+from tsworkers.model.proposals import Delay, Input, PackerProposal, Parcel, PooledInput, Reject
+from tsworkers.ports import Partners
+
+Admit = Callable[[list[PooledInput]], list[PooledInput]]
+
+
+class PackerRun:
+    def __init__(
+        self, work: Work, transformation: Transformation, admit: Admit, *, feeder_active: bool
+    ) -> None:
+        """`admit` keeps from the packer those of a page that must still wait."""
+        self._work = work
+        self._transformation = transformation
+        self._admit = admit
+        self._feeder_active = feeder_active
+        self.packer = Call(
+            work,
+            transformation,
+            "packer",
+            transformation.definition.packer,
+            {Partners: PartnerIndex(work, transformation)},
+        )
+        # Those that were offered and that no proposal has claimed yet.
+        self._free: set[int] = set()
+
+    def proposals(self, flush: Json | None) -> Iterator[PackerProposal]:
+        after, size = 0, self._work.settings.batch_size
+        while groups := inputs.retry_groups(self._work.db, self._transformation.id, after, size):
+            for group in groups.values():
+                yield from self._offer(group, flush=True)
+                self._free.clear()
+            after = max(groups)
+        yield from self._offer(self._pool(), flush=flush == {})
+        if flush:
+            held = (
+                i
+                for i in self._pool()
+                if i.id in self._free
+                and all(value_of(i.descriptor, key) == value for key, value in flush.items())
+            )
+            yield from self._offer(held, flush=True)
+
+    def _pool(self) -> Iterator[PooledInput]:
+        after, size = 0, self._work.settings.batch_size
+        while page := inputs.pool(self._work.db, self._transformation.id, after, size):
+            yield from self._admit(page)
+            if len(page) < size:
+                return
+            after = page[-1].id
+
+    def _offer(self, pool: Iterable[PooledInput], *, flush: bool) -> Iterator[PackerProposal]:
+        def offered() -> Iterator[PooledInput]:
+            for input_ in pool:
+                self._free.add(input_.id)
+                yield input_
+
+        state = {
+            "flush": flush,
+            "feeder_active": self._feeder_active,
+            "input_overview": self._transformation.inputs,
+        }
+        for proposal in self.packer.proposals(inputs=offered(), **state):
+            for id_ in self._claimed_by(proposal):
+                if id_ not in self._free:
+                    raise BadProposal(
+                        f"proposed input {id_!r}, which it was not offered or has already used"
+                    )
+                self._free.remove(id_)
+            yield proposal
+
+    def _claimed_by(self, proposal: object) -> Iterable[int]:
+        if isinstance(proposal, Reject | Delay):
+            return [proposal.input_id]
+        if not isinstance(proposal, Parcel):
+            raise BadProposal(f"yielded {proposal!r:.80}, which is not a packer's proposal")
+        count, partners = len(proposal.input_ids), proposal.partners or {}
+        if not 0 < count <= limits.PARCEL_INPUTS:
+            raise BadProposal(
+                f"proposed a parcel of {count} inputs, not 1 to {limits.PARCEL_INPUTS}"
+            )
+        expected = self._transformation.definition.partners.keys()
+        matched = all(
+            len(p) == count and all(isinstance(i, Input) for i in p) for p in partners.values()
+        )
+        if partners.keys() != expected or not matched:
+            raise BadProposal(
+                f"proposed a parcel without one partner per input for each of {list(expected)}"
+            )
+        known = (
+            self._transformation.workgraph.simulated
+            or proposal.destination in self._work.settings.storage
+        )
+        if proposal.destination is not None and not known:
+            raise BadProposal(
+                f"proposed the destination {proposal.destination!r}, which is no storage element"
+            )
+        return proposal.input_ids

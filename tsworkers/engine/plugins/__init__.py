@@ -1,0 +1,1 @@
+"""Calling plugins, and the read-only services that they are given."""

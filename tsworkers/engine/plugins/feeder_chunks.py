@@ -1,0 +1,120 @@
+"""Reading a feeder's proposals in chunks that can each be committed."""
+
+import copy
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from tsworkers.db import inputs, workgraphs
+from tsworkers.engine.changes.input_rows import input_row
+from tsworkers.engine.plugins.call import BadProposal, Call, stored_state
+from tsworkers.engine.work import Work
+from tsworkers.model.entities import Overview, Transformation
+from tsworkers.model.identity import Json
+from tsworkers.model.proposals import Flush, Input, NoMoreInputs, SetFeederState
+from tsworkers.model.statuses import Closing, InputStatus
+from tsworkers.model.versions import Existing, existing
+
+
+@dataclass
+class Chunk:
+    # The newest bookmark, which never runs ahead of the rows.
+    state: Json
+    rows: list[Json] = field(default_factory=list)
+    files: list[Existing] = field(default_factory=list)
+    at_bookmark: bool = False
+    flush: bool = False
+    exhausted: bool = False
+    last: bool = False
+
+
+def chunks(
+    work: Work,
+    transformation: Transformation,
+    feeder: Call,
+    state: Json,
+    replay_to: Json | None = None,
+) -> Iterator[Chunk]:
+    """Run a feeder from a bookmark. Between two chunks, none of its code is running."""
+    proposals = feeder.proposals(
+        feeder_state=copy.deepcopy(state),
+        scouting=transformation.workgraph.scouting,
+        input_overview=_overview(work, transformation),
+        replay_to=replay_to,
+        draining=transformation.workgraph.closing is Closing.DRAIN and replay_to is None,
+    )
+    proposals = work.slow_to_start(proposals)
+    while True:
+        with feeder.guarded():
+            chunk = _next_chunk(work, proposals, state)
+        if transformation.definition.remainder_of and chunk.rows:
+            chunk.rows = _remainder(work, transformation.definition.remainder_of, chunk.rows)
+        yield chunk
+        if chunk.last:
+            return
+        state = chunk.state
+
+
+def _next_chunk(work: Work, proposals: Iterator[object], state: Json) -> Chunk:
+    chunk = Chunk(state)
+    full, overdue = work.settings.batch_size, time.monotonic() + work.settings.deadline_seconds / 10
+    for proposal in proposals:
+        chunk.at_bookmark = isinstance(proposal, SetFeederState)
+        match proposal:
+            case Input():
+                _add(work, chunk, proposal)
+            case SetFeederState():
+                chunk.state = stored_state(proposal.state)
+            case Flush():
+                chunk.flush = True
+            case NoMoreInputs():
+                chunk.exhausted = True
+                break
+            case _:
+                raise BadProposal(f"yielded {proposal!r:.80}, which is not a feeder's proposal")
+        # A slice can end only at a bookmark, so a chunk stretches to reach one.
+        if chunk.at_bookmark and (len(chunk.rows) >= full or work.out_of_time):
+            return chunk
+        if len(chunk.rows) >= 2 * full or time.monotonic() > overdue:
+            return chunk
+    chunk.last = True
+    return chunk
+
+
+def _add(work: Work, chunk: Chunk, input_: Input) -> None:
+    if replica := input_.replica:
+        if input_.lfn is None:
+            raise BadProposal("proposed a replica without an LFN")
+        file = existing(input_.lfn, input_.lfn_size, replica)
+        storage = work.runtime.storage
+        if file.stamp is None and file.storage in storage:
+            entry = storage[file.storage].stat(file.path)
+            file = file._replace(size=entry.size, stamp=entry.stamp) if entry else file
+        chunk.files.append(file)
+    try:
+        chunk.rows.append(input_row(input_.lfn, input_.lfn_size, input_.descriptor))
+    except (ValueError, TypeError) as error:
+        raise BadProposal(f"proposed an input that cannot be stored: {error}") from None
+
+
+def _overview(work: Work, transformation: Transformation) -> Overview:
+    """What an earlier workgraph processed counts towards the target of its remainder."""
+    if not (transformation.definition.counts and transformation.definition.remainder_of):
+        return transformation.inputs
+    earlier = workgraphs.transformation(work.db, transformation.definition.remainder_of).inputs
+    parts = (
+        overview.counts.get(InputStatus.PROCESSED, (0, 0, 0))
+        for overview in (earlier, transformation.inputs)
+    )
+    processed = tuple(map(sum, zip(*parts, strict=True)))
+    return Overview.model_validate(
+        {"counts": {**transformation.inputs.counts, InputStatus.PROCESSED: processed}}
+    )
+
+
+def _remainder(work: Work, earlier_id: int, rows: list[Json]) -> list[Json]:
+    """Each input that an earlier transformation had gives way to the portions of it that were left undone."""
+    known = inputs.left_by(work.db, earlier_id, (row["hash"] for row in rows))
+    had = {leaf.root for leaf in known}
+    left = [{column: getattr(leaf, column) for column in rows[0]} for leaf in known if leaf.undone]
+    return [row for row in rows if row["hash"] not in had] + left

@@ -1,0 +1,1 @@
+"""The steer role. Start with `role`."""
