@@ -34,12 +34,12 @@ IMPATIENT = {
 }
 POINTS = {
     *(f"{where} {side} commit" for side in ("before", "after") for where in (
-        "feed._commit", "pack._commit", "dispatch.dispatch", "dispatch._submit", "recover.recover",
-        "complete._settle", "failures.handle_failures", "steer._when", "actions.run_list")),
+        "feed._commit", "pack._commit", "dispatch.dispatch", "dispatch._submit", "stranded.recover",
+        "complete._settle", "failure_hook.handle_failures", "steer._when", "action_lists.run_list")),
     *(f"{where} {side} {call}" for side in ("before", "after") for where, call in (
-        ("dispatch._submit", "submit"), ("recover.recover", "find"), ("complete._settle_ended", "poll"),
-        ("complete._settle_ended", "forget"), ("slot._until_written", "end_if_running"), ("mover._replicate", "write"),
-        ("mover._replicate", "record_arrived"), ("mover._remove", "remove"))),
+        ("dispatch._submit", "submit"), ("stranded.recover", "find"), ("complete._settle_ended", "poll"),
+        ("complete._settle_ended", "forget"), ("slot._until_written", "end_if_running"), ("transfers._replicate", "write"),
+        ("transfers._replicate", "record_arrived"), ("transfers._remove", "remove"))),
 }  # fmt: skip
 
 

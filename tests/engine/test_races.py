@@ -11,8 +11,8 @@ from tests.support.waiting import eventually
 from tests.support.world import FAILURE, FOR_EVER, LOST, seeds_of
 from tsworkers.db import locks, worker_jobs
 from tsworkers.db.session import Session
-from tsworkers.engine.dispatch.stranded import restart
 from tsworkers.engine.feed.role import feed
+from tsworkers.engine.restart import restart
 from tsworkers.engine.work import Work
 from tsworkers.model.errors import Refused, Unavailable
 from tsworkers.model.jobs import Ending, Outcome

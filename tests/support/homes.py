@@ -65,7 +65,7 @@ class LocalHome:
         database = Database(Settings(database_url=self.home.database_url))
         try:
             with database.session() as db:
-                return db.rows(statement, **parameters)
+                return db.execute(statement, **parameters).all()
         finally:
             database.close()
 

@@ -67,7 +67,7 @@ def test_from_the_scout_to_completion(world, page, visit):
     mended.touch()
     follow(drawer(page), "Failures")
     press(drawer(page), "Reset")
-    expect_notice(page, "1 Problematic input")
+    expect_notice(page, re.compile(r"\b1 Problematic input\b"))
     follow(drawer(page), "Close")
 
     world.settle()
@@ -131,7 +131,7 @@ def test_steering_a_step(world, page, visit):
     expect(rows).to_have_count(1)
     detail.get_by_role("link", name="Unassigned").click()
     press(detail, "Write off…")
-    expect(question(page)).to_contain_text("1 Unassigned input")
+    expect(question(page)).to_contain_text(re.compile(r"\b1 Unassigned input\b"))
     answer(page, "Write off")
     expect(detail).to_contain_text("No input matches")
 

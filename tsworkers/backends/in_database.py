@@ -1,13 +1,13 @@
 """What the backends that keep their jobs in our own database share."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import ClassVar
 
 from tsworkers.db import job_tables
-from tsworkers.db.session import Record, Session
+from tsworkers.db.session import Session
 from tsworkers.model.entities import Transformation
 from tsworkers.model.jobs import Ending, Outcome
-from tsworkers.ports import Ended, Waker
+from tsworkers.ports import Waker
 from tsworkers.settings import Settings
 
 CANCELLED = Outcome(ending=Ending.CANCELLED, reason="cancelled")
@@ -32,7 +32,3 @@ class InDatabase:
 
     def forget(self, tokens: Collection[str]) -> None:
         job_tables.forget(self._db, self.table, tokens)
-
-
-def as_ended(rows: Iterable[Record]) -> list[Ended]:
-    return [Ended(id_, token, Outcome.model_validate_json(outcome)) for id_, token, outcome in rows]

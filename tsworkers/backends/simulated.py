@@ -3,7 +3,7 @@
 import random
 from collections.abc import Collection, Sequence
 
-from tsworkers.backends.in_database import CANCELLED, InDatabase, as_ended
+from tsworkers.backends.in_database import CANCELLED, InDatabase
 from tsworkers.db import simulated_jobs
 from tsworkers.model.jobs import (
     Ending,
@@ -43,9 +43,7 @@ class Simulated(InDatabase):
         simulated_jobs.cancel(self._db, tokens, CANCELLED)
 
     def poll(self, after_parcel_id: int, limit: int) -> list[Ended]:
-        return as_ended(
-            simulated_jobs.ended(self._db, self._transformation.id, after_parcel_id, limit)
-        )
+        return simulated_jobs.ended(self._db, self._transformation.id, after_parcel_id, limit)
 
     def next_poll_seconds(self) -> float | None:
         return simulated_jobs.seconds_to_next_end(self._db, self._transformation.id)

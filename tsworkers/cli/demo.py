@@ -11,6 +11,7 @@ import typer
 from tsworkers.cli import arguments as args
 from tsworkers.cli import terminal
 from tsworkers.cli.connection import Connection, connect
+from tsworkers.model.statuses import SIMULATED_BACKEND
 
 DOCUMENTS = Path(__file__).parents[1] / "demo"
 CHAOS_SLOTS = 16
@@ -51,7 +52,7 @@ def _chaos(connection: Connection, slots: int | None, duration: float) -> int:
     workgraph = connection.client.submit(
         DOCUMENTS / "chaos.cwl",
         start=True,
-        backend="simulated",
+        backend=SIMULATED_BACKEND,
         slots=slots or CHAOS_SLOTS,
         simulation=Simulation(duration_seconds=duration, failure_rate=0.5, partial_rate=0.2),
     ).id

@@ -12,7 +12,6 @@ from tsworkers.model.statuses import InputStatus, ParcelStatus
 Show = Callable[[WorkgraphReport], None]
 # Lines come often at first, and ever more seldom in a run that lasts for days.
 SHORTEST_GAP_SECONDS, LONGEST_GAP_SECONDS = 1, 60
-_SETTLED = (InputStatus.PROCESSED, InputStatus.SPLIT, InputStatus.NOT_PROCESSED)
 
 
 @contextmanager
@@ -28,16 +27,16 @@ def progress() -> Iterator[Show]:
 
     def show(report: WorkgraphReport) -> None:
         grid = Table.grid(padding=(0, 2))
-        for transformation, (settled, total, note) in zip(
+        for transformation, (processed, total, note) in zip(
             report.transformations, _tallies(report), strict=True
         ):
             bar = ProgressBar(
-                total or 1, settled, width=24, complete_style="green", finished_style="green"
+                total or 1, processed, width=24, complete_style="green", finished_style="green"
             )
             grid.add_row(
                 Text(terminal.printable(transformation.name)),
                 bar,
-                f"{settled:,}/{total:,}",
+                f"{processed:,}/{total:,}",
                 Text(note),
             )
         errors = (Text(terminal.printable(line), "red") for line in views.errors(report))
@@ -57,15 +56,12 @@ def _tallies(report: WorkgraphReport) -> Iterator[tuple[int, int, str]]:
         notes = {
             "in flight": transformation.parcels.get(ParcelStatus.ASSIGNED),
             "failed": transformation.parcels.get(ParcelStatus.FAILED),
+            "written off": transformation.progress.written_off,
             "quarantined": transformation.inputs.get(InputStatus.PROBLEMATIC),
         }
         note = ", ".join(f"{count:,} {name}" for name, count in notes.items() if count)
-        settled = sum(transformation.inputs.get(status, 0) for status in _SETTLED)
-        yield (
-            settled,
-            sum(transformation.inputs.values()),
-            "paused" if transformation.paused_by else note,
-        )
+        progress = transformation.progress
+        yield progress.processed, progress.total, "paused" if transformation.paused_by else note
 
 
 class _Lines:
@@ -77,8 +73,8 @@ class _Lines:
     def show(self, report: WorkgraphReport) -> None:
         now, state = time.monotonic(), [views.headline(report), *views.errors(report)]
         steps = "; ".join(
-            f"{transformation.name} {settled:,}/{total:,}" + (f" ({note})" if note else "")
-            for transformation, (settled, total, note) in zip(
+            f"{transformation.name} {processed:,}/{total:,}" + (f" ({note})" if note else "")
+            for transformation, (processed, total, note) in zip(
                 report.transformations, _tallies(report), strict=True
             )
         )

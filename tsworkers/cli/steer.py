@@ -7,8 +7,7 @@ import typer
 from tsworkers.cli import arguments as args
 from tsworkers.cli import terminal
 from tsworkers.cli.connection import STOPPED, change, connect
-from tsworkers.model.statuses import LIVE_INPUTS, LIVE_PARCELS, ParcelStatus
-from tsworkers.model.wording import plural
+from tsworkers.model.commands import WorkgraphCommand
 
 if TYPE_CHECKING:
     from tsworkers.client import Client
@@ -25,49 +24,25 @@ FedInput = Annotated[
 ]
 
 
-def _plain(command: str, help_: str) -> None:
-    @app.command(command, help=help_)
-    def steer(workgraph: args.Workgraph) -> None:
+def _offer(command: WorkgraphCommand) -> None:
+    def at_once(workgraph: args.Workgraph) -> None:
         change(lambda client: client.steer(workgraph, command))
 
-
-def _destructive(command: str, help_: str, effect: str) -> None:
-    @app.command(command, help=help_)
-    def steer(workgraph: args.Workgraph, yes: args.Yes = False) -> None:
+    def asking_first(workgraph: args.Workgraph, yes: args.Yes = False) -> None:
         def request(client: "Client") -> "Changed":
             report = client.status(workgraph, unambiguous=True)
-            transformations = report.transformations
-            inputs = sum(m.inputs.get(status, 0) for m in transformations for status in LIVE_INPUTS)
-            live = sum(m.parcels.get(status, 0) for m in transformations for status in LIVE_PARCELS)
-            done = sum(m.parcels.get(ParcelStatus.DONE, 0) for m in transformations)
-            loss = effect.format(
-                inputs=plural(inputs, "input"),
-                parcels=plural(live, "parcel"),
-                done=plural(done, "Done parcel"),
-            )
-            terminal.confirm(
-                f"{report.name} ({report.short_id}) is {report.status}. {loss}", yes=yes
-            )
+            warnings = [offer.warning for offer in report.commands if offer.name == command]
+            state = f"{report.name} ({report.short_id}) is {report.status}."
+            terminal.confirm(" ".join([state, *warnings]), yes=yes)
             return client.steer(report.id, command)
 
         change(request)
 
+    app.command(command, help=command.help)(asking_first if command.warning else at_once)
 
-_plain("start", "Start a submitted workgraph.")
-_plain("drain", "Take in nothing more, and finish what is already in.")
-_destructive(
-    "halt",
-    "Stop now, keeping what has been made.",
-    "Halting stops {parcels} and writes off {inputs}.",
-)
-_destructive(
-    "cancel",
-    "Stop now, and remove everything that was made.",
-    "Cancelling stops {parcels} and removes the outputs of {done}.",
-)
-_plain("reopen", "Return a Finalizing workgraph to Active.")
-_plain("approve", "Give the sign-off that ManualApproval waits for.")
-_plain("end-scout", "Judge the scout as it stands.")
+
+for _command in WorkgraphCommand:
+    _offer(_command)
 
 
 @app.command("extend-scout")
@@ -80,13 +55,6 @@ def extend_scout(
     """Scout further, to a larger sample."""
     size = int(sample) if sample and sample.is_integer() else sample
     change(lambda client: client.extend_scout(workgraph, size))
-
-
-_destructive(
-    "archive",
-    "Tidy up a Completed workgraph now, keeping its outputs.",
-    "Archiving removes the intermediate files, logs and records of {done}.",
-)
 
 
 @app.command()

@@ -13,13 +13,13 @@ from tsworkers.model.definition import Bundle
 from tsworkers.model.health import Diagnosis
 from tsworkers.model.identity import Json
 from tsworkers.model.jobs import Rerun, Simulation
+from tsworkers.model.paging import PAGE
 from tsworkers.model.queries import Conditions
 from tsworkers.model.reports import Changed
 from tsworkers.model.requests import Selection
 from tsworkers.model.statuses import ParcelStatus
 
 Row = TypeVar("Row", bound=BaseModel)
-PAGE = 1000
 EVERY = Selection()
 
 
@@ -157,7 +157,7 @@ class Client:
     # Steer
 
     def steer(self, workgraph: str, command: requests.WorkgraphCommand | str) -> Changed:
-        """start, drain, halt, cancel, reopen, approve, end-scout or archive."""
+        """Send a command that takes no argument, such as `drain`."""
         return self._change(route("workgraphs", workgraph, command))
 
     def extend_scout(self, workgraph: str, sample: float | None = None) -> Changed:

@@ -7,9 +7,13 @@ from pydantic import BaseModel
 
 from tsworkers.model.hints import ActionHint, HookHint, Plugin, TransformationHint, WorkgraphHint
 from tsworkers.model.statuses import ActionList
+from tsworkers.plugins import SignOff, registry
 
 Hint = TypeVar("Hint", WorkgraphHint, TransformationHint)
 
+EDGE_FEEDER = "Edge"
+GATHERING_PACKER = "All"
+INDEX_PACKER = Plugin(name="FixedSize", args={"group_size": 1000})
 PACKER = Plugin(name="PerInput")
 FAILURE_HOOK = HookHint(hook="RetryUntilMaxErrors")
 SCOUTING_HOOK = HookHint(hook="AcceptWhenSettled")
@@ -54,7 +58,7 @@ def _merge(below: dict[str, Any], above: BaseModel) -> dict[str, Any]:
             merged[name] = _merge(below.get(name, {}), value)
         elif name == "approving" or name in ActionList.__members__.values():
             # A document can retune a configured check, but cannot take away a sign-off.
-            replaced = {action.name for action in value} - {"ManualApproval"}
+            replaced = {a.name for a in value if not registry.declares("action", a.name, SignOff)}
             kept = [a for a in below.get(name, []) if a.name not in replaced and a not in value]
             merged[name] = [*kept, *value]
         elif name == "output_sandbox":

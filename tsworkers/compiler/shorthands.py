@@ -1,18 +1,23 @@
 """What a document writes briefly, spelt out as the steps that it stands for."""
 
+from typing import cast
+
+from tsworkers.compiler import defaults
 from tsworkers.compiler.document import Document, Hint, Link, Step
 from tsworkers.compiler.parsing import Map, Place
-from tsworkers.plugins.actions.finalizing import RunProcessArgs
+from tsworkers.plugins import RunsProcess, registry
 
 
 def expand_run_process(document: Document) -> None:
-    """A RunProcess action's tool becomes a step that gathers the output, so it runs as any job does."""
+    """A `RunsProcess` action's tool becomes a step that gathers the output, so it runs as any job does."""
     for step in list(document.steps.values()):
         for action in _finalizing_actions(step):
-            if action.get("action") != "RunProcess":
+            if not registry.declares("action", plugin := str(action.get("action")), RunsProcess):
                 continue
             try:
-                args = RunProcessArgs.model_validate(action.get("args"))
+                args = cast(
+                    RunsProcess, registry.load("action", plugin).parse(action.get("args") or {})
+                )
             except ValueError:
                 continue  # reported when the action is bound
             place, name = action.place, args.step_name(step.name)
@@ -20,7 +25,7 @@ def expand_run_process(document: Document) -> None:
             document.steps[name] = Step(
                 name=name,
                 node=_map(place, run=args.run),
-                hint=Hint(_map(place, packer={"name": "All"}), place),
+                hint=Hint(_map(place, packer={"name": defaults.GATHERING_PACKER}), place),
                 inputs={args.input: Link(_map(place), [f"{step.name}/{args.output}"])},
                 outputs={args.result: place},
             )

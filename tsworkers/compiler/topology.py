@@ -3,17 +3,18 @@
 from collections.abc import Collection, Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
+from tsworkers.compiler import defaults
 from tsworkers.compiler.diagnostics import Diagnostics
 from tsworkers.compiler.document import Hint
 from tsworkers.compiler.graph import Node
 from tsworkers.compiler.parsing import Place
 from tsworkers.model.definition import Transfer, Wait, shared_stream
-from tsworkers.model.hints import Plugin, TransformationHint
+from tsworkers.model.hints import TransformationHint
 from tsworkers.model.statuses import Pauser
 
 _STATED = {"Active": None, "Stopped": Pauser.APPROVAL, "Paused": Pauser.DOCUMENT}
 _LATENESS = [None, Pauser.APPROVAL, Pauser.DOCUMENT]
-_IN_BULK = TransformationHint(packer=Plugin(name="FixedSize", args={"group_size": 1000}))
+_IN_BULK = TransformationHint(packer=defaults.INDEX_PACKER)
 
 
 class Topology:

@@ -15,7 +15,7 @@ from tsworkers.model.errors import suggest
 from tsworkers.model.hints import Plugin, Requirements
 from tsworkers.model.machines import PHASES
 from tsworkers.model.statuses import SIMULATED_BACKEND
-from tsworkers.plugins import points
+from tsworkers.plugins import Flushes, points, registry
 from tsworkers.settings import Settings
 
 
@@ -53,7 +53,7 @@ class TransformationCompiler:
             hint.hooks.Active and binder.bind(points.TRANSFORMATION_HOOK, hint.hooks.Active).plugin
         )
         divisible = getattr(packer.args, "divisible", True)
-        if not divisible and active_hook and active_hook.name == "FlushPeriodically":
+        if not divisible and active_hook and registry.declares("hook", active_hook.name, Flushes):
             message = (
                 f"a flush accepts {packer.plugin.name}'s incomplete groups, "
                 "which is for a person to do."
@@ -100,7 +100,9 @@ class TransformationCompiler:
 
     def _feeder(self, node: Node, binder: Binder, evaluated: str | None) -> Bound:
         if evaluated is None:
-            edge = Plugin(name="Edge", args={"sources": self._topology.streams(node.sources)})
+            edge = Plugin(
+                name=defaults.EDGE_FEEDER, args={"sources": self._topology.streams(node.sources)}
+            )
             return binder.bind(points.FEEDER, edge if node.sources else defaults.ONCE)
         feeder = self._feeders[evaluated]
         if feeder.loaded:

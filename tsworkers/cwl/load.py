@@ -75,6 +75,12 @@ class LoadedProcess:
         return "hinted" if any(image for image, _ in asked) else None
 
     @cached_property
+    def success_codes(self) -> frozenset[int]:
+        """Those that each of its tools counts as success."""
+        tools = [frozenset(t.tool.get("successCodes", [0])) for t in self.command_line_tools()]
+        return frozenset.intersection(*tools) if tools else frozenset()
+
+    @cached_property
     def updates_in_place(self) -> bool:
         asked = (
             t.get_requirement("InplaceUpdateRequirement")[0] for t in self.command_line_tools()

@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -29,6 +29,7 @@ class Command:
     stdout_path: str | None
     stderr_path: str | None
     time_limit: int | None
+    success_codes: Collection[int] = ()
     # Whether it starts a container engine.
     contained: bool = False
 
@@ -122,7 +123,8 @@ def _execute(
 ) -> Result:
     def popen(arguments: list[str], **given: Any) -> int:
         streams = (given[name] for name in ("stdin_path", "stdout_path", "stderr_path"))
-        return launch(Command(arguments, given["cwd"], given["env"], *streams, given["timelimit"]))  # type: ignore[call-arg]
+        command = Command(arguments, given["cwd"], given["env"], *streams, given["timelimit"])  # type: ignore[call-arg]
+        return launch(replace(command, success_codes=process.success_codes))
 
     # cwltool has no hook here, and its own launcher can neither kill a process tree nor measure one.
     cwltool.job._job_popen = popen  # type: ignore[assignment]

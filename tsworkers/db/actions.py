@@ -1,15 +1,37 @@
 """Action lists and their results."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from tsworkers.db.session import Record, Session, as_json
+from tsworkers.db.session import Session, as_json
 from tsworkers.model.hints import Plugin
+from tsworkers.model.identity import Json
 from tsworkers.model.proposals import Verdict
-from tsworkers.model.statuses import ActionList
+from tsworkers.model.statuses import ActionList, ActionResult
 
 _LIST = """workgraph_key = %(key)s AND list = %(list)s
     AND transformation_id IS NOT DISTINCT FROM %(transformation)s"""
 _RESET = "result = NULL, message = '', state = '{}', forced_by = NULL, epoch = epoch + 1"
+
+
+class ActionRow(NamedTuple):
+    id: int
+    # Its transformation's name; None for the workgraph's own.
+    transformation: str | None
+    list: ActionList
+    name: str
+    args: Json
+    result: ActionResult | None
+    message: str
+    state: Json
+    forced_by: str | None
+    epoch: int
+
+
+_ACTIONS = """
+    SELECT id, (SELECT name FROM transformations t WHERE t.id = transformation_id), list, name, args,
+        result, message, state, forced_by, epoch
+    FROM actions"""
 
 
 def create(
@@ -32,30 +54,22 @@ def create(
     )
 
 
-def of_workgraph(db: Session, key: int) -> Sequence[Record]:
-    return db.rows(
-        """
-        SELECT a.*, t.name AS member FROM actions a
-        LEFT JOIN transformations t ON t.id = transformation_id
-        WHERE a.workgraph_key = %(key)s ORDER BY a.id
-        """,
-        key=key,
-    )
+def of_workgraph(db: Session, key: int) -> list[ActionRow]:
+    return db.rows_as(ActionRow, f"{_ACTIONS} WHERE workgraph_key = %(key)s ORDER BY id", key=key)
 
 
 def next_in(
     db: Session, key: int, transformation_id: int | None, list_: ActionList
-) -> Record | None:
+) -> ActionRow | None:
     """The first action of a list that has not succeeded."""
-    return db.row(
-        f"""
-        SELECT * FROM actions WHERE {_LIST} AND (result IN ('Passed', 'Done')) IS NOT TRUE
-        ORDER BY id LIMIT 1
-        """,
+    found = db.rows_as(
+        ActionRow,
+        f"{_ACTIONS} WHERE {_LIST} AND (result IN ('Passed', 'Done')) IS NOT TRUE ORDER BY id LIMIT 1",
         key=key,
         transformation=transformation_id,
         list=list_,
     )
+    return found[0] if found else None
 
 
 def reset_list(db: Session, key: int, transformation_id: int | None, list_: ActionList) -> None:

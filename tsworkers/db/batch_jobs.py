@@ -1,19 +1,36 @@
 """The batch backends' own table: what was given to a scheduler, and what is known of it."""
 
 from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
-from tsworkers.db.job_tables import AMONG_TOKENS
-from tsworkers.db.session import NO_FSYNC, Record, Session, as_json
+from tsworkers.db.job_tables import AMONG_TOKENS, ended_job
+from tsworkers.db.session import NO_FSYNC, Session, as_json
 from tsworkers.model.jobs import Job, Outcome
+from tsworkers.ports import Ended
 
 _OURS = "transformation_id = %(transformation)s AND backend = %(backend)s"
 _JOBS = """
     SELECT token, tag, position, accepted, cancelled, doubt,
         extract(epoch FROM now() - submitted_at)::float AS age,
-        extract(epoch FROM now() - doubted_at)::float AS doubted_for,
+        coalesce(extract(epoch FROM now() - doubted_at), 0)::float AS doubted_for,
         extract(epoch FROM now() - coalesce(listed_at, submitted_at))::float AS unlisted_for
     FROM batch_jobs
 """
+
+
+class BatchJob(NamedTuple):
+    token: str
+    # Its submission's name, and its place in that submission.
+    tag: str
+    position: int
+    accepted: bool
+    cancelled: bool
+    # "held" or "missing", if every recent listing has shown it so.
+    doubt: str | None
+    # These three are in seconds.
+    age: float
+    doubted_for: float
+    unlisted_for: float
 
 
 def record(
@@ -37,16 +54,18 @@ def record(
     )
 
 
-def by_token(db: Session, backend: str, tokens: Collection[str]) -> Sequence[Record]:
-    return db.rows(
+def by_token(db: Session, backend: str, tokens: Collection[str]) -> list[BatchJob]:
+    return db.rows_as(
+        BatchJob,
         f"{_JOBS} WHERE backend = %(backend)s AND {AMONG_TOKENS}",
         backend=backend,
         tokens=as_json(list(tokens)),
     )
 
 
-def live(db: Session, transformation_id: int, backend: str) -> Sequence[Record]:
-    return db.rows(
+def live(db: Session, transformation_id: int, backend: str) -> list[BatchJob]:
+    return db.rows_as(
+        BatchJob,
         f"{_JOBS} WHERE {_OURS} AND outcome IS NULL",
         transformation=transformation_id,
         backend=backend,
@@ -96,10 +115,9 @@ def end(db: Session, outcomes: Mapping[str, Outcome]) -> None:
         )
 
 
-def ended(
-    db: Session, transformation_id: int, backend: str, after: int, limit: int
-) -> Sequence[Record]:
-    return db.rows(
+def ended(db: Session, transformation_id: int, backend: str, after: int, limit: int) -> list[Ended]:
+    return db.rows_as(
+        ended_job,
         f"""
         SELECT parcel_id, token, outcome::text FROM batch_jobs
         WHERE {_OURS} AND outcome IS NOT NULL AND parcel_id > %(after)s

@@ -148,7 +148,7 @@ def by_lfn(db: Session, lfns: Iterable[str | None]) -> dict[str, FileRow]:
 def ids_by_lfn(db: Session, lfns: Iterable[str | None]) -> dict[str | None, int]:
     asked = list(filter(None, set(lfns)))
     sql = f"SELECT lfn, id FROM files WHERE {AMONG_LFNS}"
-    return {row.lfn: row.id for row in db.rows(sql, lfns=as_json(asked))} if asked else {}
+    return dict(db.rows(sql, lfns=as_json(asked))) if asked else {}
 
 
 def by_ids(db: Session, file_ids: Iterable[int]) -> dict[int, FileRow]:

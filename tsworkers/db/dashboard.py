@@ -1,8 +1,9 @@
 """The dashboard's reads. Each takes a bounded sample, however many inputs there are."""
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
-from tsworkers.db.session import Record, Session
+from tsworkers.db.session import Session
+from tsworkers.model.reports import Cause
 
 _NO_BOUND = str(2**63 - 1)
 _AT_REST = "status IN ('Completed', 'Archived', 'Cancelled')"
@@ -37,11 +38,23 @@ def matching(db: Session, text: str, at_rest: int) -> list[int]:
     )
 
 
-def pace(db: Session, transformation_id: int, sample: int) -> Record:
-    """Its newest Done parcels' `inputs` and the `seconds` since they began, and its whole `age`."""
+class Pace(NamedTuple):
+    """How fast a transformation's newest Done parcels went."""
+
+    parcels: int
+    inputs: int
+    # Since the first of those began.
+    seconds: float
+    # Since the first of all its Done parcels began.
+    age: float
+
+
+def pace(db: Session, transformation_id: int, sample: int) -> Pace | None:
+    """None until a job is Done."""
     # Beyond the head of the queue there are only recovery parcels, which would fill the sample.
     queue = f"coalesce((SELECT id FROM ({_parcels('Unassigned', 'ASC', '1')}) next), {_NO_BOUND})"
-    return db.rows(
+    found = db.rows_as(
+        Pace,
         f"""
         SELECT count(*) AS parcels, sum(cardinality(input_ids)) {_RAN} AS inputs,
             extract(epoch FROM clock_timestamp() - min({_BEGAN}) {_RAN})::float AS seconds,
@@ -52,11 +65,12 @@ def pace(db: Session, transformation_id: int, sample: int) -> Record:
         transformation=transformation_id,
         sample=sample,
     )[0]
+    return found if found.inputs else None
 
 
-def failures(db: Session, transformation_id: int, sample: int, limit: int) -> Sequence[Record]:
+def failures(db: Session, transformation_id: int, sample: int, limit: int) -> list[Cause]:
     """Its newest Failed parcels grouped by reason, commonest first, each with one example."""
-    return db.rows(
+    rows = db.mappings(
         f"""
         SELECT cause.reason, count, NULL AS lfn, id AS parcel_id,
                (usage ->> 'exit_code')::int AS exit_code, log_tail
@@ -69,3 +83,4 @@ def failures(db: Session, transformation_id: int, sample: int, limit: int) -> Se
         sample=sample,
         limit=limit,
     )
+    return list(map(Cause.model_validate, rows))

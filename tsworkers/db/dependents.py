@@ -1,8 +1,8 @@
 """What one workgraph needs of another's files and rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from tsworkers.db.session import Record, Session, as_json
+from tsworkers.db.session import Session, as_json
 
 _LIVE = "w.status NOT IN ('Completed', 'Archiving', 'Archived', 'Cancelling', 'Cancelled')"
 # The workgraphs that need the file `f`: through a borrowed stream, by name, or in a Directory.
@@ -40,7 +40,7 @@ def needed_elsewhere(
 
     Each comes with all the names by which a workgraph could have it.
     """
-    rows: Sequence[Record] = db.rows(
+    rows = db.rows(
         f"""
         WITH folders AS MATERIALIZED (
             SELECT w.id, w.key, lfn FROM pins JOIN workgraphs w ON w.key = workgraph_key
@@ -54,7 +54,7 @@ def needed_elsewhere(
         transformation=transformation_id,
         asked=as_json([{"lfn": lfn, "names": names} for lfn, names in files.items()]),
     )
-    return {row.lfn: row.id for row in rows}
+    return dict(rows)
 
 
 def live_successor(db: Session, transformation_id: int) -> str | None:

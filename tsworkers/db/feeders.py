@@ -50,4 +50,4 @@ def revive(
         ids=id_array(transformation_ids),
         stoppers=[stopper.value for stopper in stoppers],
     )
-    return [row.id for row in rows if row.revived]
+    return [id_ for id_, revived in rows if revived]

@@ -1,7 +1,7 @@
 """Figures about the whole installation, none of which reads a table of inputs or parcels through."""
 
 from tsworkers.db import workers
-from tsworkers.db.session import Record, Session
+from tsworkers.db.session import Session
 from tsworkers.model.statuses import FINISHED_STATUSES
 
 _BEAT = "beat"
@@ -16,12 +16,6 @@ def seconds_since_beat(db: Session) -> float | None:
     sql = "SELECT extract(epoch FROM now() - seen_at)::float FROM workers WHERE name = %(name)s"
     seconds: float | None = db.value(sql, name=_BEAT)
     return seconds
-
-
-def step(db: Session, transformation_id: int) -> Record | None:
-    return db.row(
-        "SELECT workgraph_key, name FROM transformations WHERE id = %(id)s", id=transformation_id
-    )
 
 
 def workgraphs(db: Session) -> dict[str, float]:

@@ -1,21 +1,59 @@
 """Reading inputs, and changing what is not their status."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
-from tsworkers.db.paging import IN_ORDER, IN_STATUS
-from tsworkers.db.session import Record, Session, as_json, id_array
+from tsworkers.db.planner import IN_ORDER, IN_STATUS
+from tsworkers.db.session import Session, as_json, columns_of, id_array
 from tsworkers.model.cells import column_name
 from tsworkers.model.entities import Delays
 from tsworkers.model.identity import Json
 from tsworkers.model.proposals import PooledInput
+from tsworkers.model.reports import Cause
 from tsworkers.model.requests import Selection
-from tsworkers.model.statuses import InputStatus
+from tsworkers.model.statuses import Failure, InputStatus
 
 _NOT_DELAYED = "(delayed_until > now()) IS NOT TRUE"
 _ASKED = "-transformation_id = -%(transformation)s AND hash = asked::uuid"
-_DETAILS = """id, status, lfn, lfn_size, events, descriptor, mask, parent_id, parcel_id,
-    error_count, lost_count, memory_doublings, time_doublings, failure, delayed_until, reason"""
+
+
+class InputRow(NamedTuple):
+    id: int
+    status: InputStatus
+    lfn: str | None
+    lfn_size: int
+    events: int
+    descriptor: Json
+    # The descriptor keys that make it a portion. Empty if an operator added it; None if it was fed.
+    mask: list[str] | None
+    parent_id: int | None
+    # Its latest parcel.
+    parcel_id: int | None
+    error_count: int
+    lost_count: int
+    memory_doublings: int
+    time_doublings: int
+    failure: Failure | None
+    delayed_until: datetime | None
+    reason: str | None
+
+
+class Leaf(NamedTuple):
+    """An input, or a portion that it was split into."""
+
+    # The hash of the input that was fed.
+    root: str
+    undone: bool
+    hash: str
+    lfn: str | None
+    lfn_size: int
+    events: int
+    descriptor: Json
+    mask: list[str] | None
+
+
+_DETAILS = columns_of(InputRow)
 
 
 def new_ids(db: Session, count: int) -> list[int]:
@@ -133,9 +171,10 @@ def a_reason_to_wait(db: Session, transformation_id: int) -> str | None:
     return reason
 
 
-def left_by(db: Session, transformation_id: int, hashes: Iterable[str]) -> Sequence[Record]:
+def left_by(db: Session, transformation_id: int, hashes: Iterable[str]) -> list[Leaf]:
     """For each of these that a transformation has: itself, and each of its leaves that is not Processed."""
-    return db.rows(
+    return db.rows_as(
+        Leaf,
         f"""
         WITH RECURSIVE tree AS (
             SELECT asked AS root, found.* FROM json_array_elements_text(%(hashes)s) asked, LATERAL (
@@ -155,12 +194,14 @@ def left_by(db: Session, transformation_id: int, hashes: Iterable[str]) -> Seque
     )
 
 
-def by_id(db: Session, ids: Iterable[int]) -> dict[int, Record]:
-    rows = db.rows(f"SELECT {_DETAILS} FROM inputs WHERE id = ANY(%(ids)s)", ids=id_array(ids))
+def by_id(db: Session, ids: Iterable[int]) -> dict[int, InputRow]:
+    rows = db.rows_as(
+        InputRow, f"SELECT {_DETAILS} FROM inputs WHERE id = ANY(%(ids)s)", ids=id_array(ids)
+    )
     return {row.id: row for row in rows}
 
 
-def failed(db: Session, transformation_id: int, limit: int) -> list[Record]:
+def failed(db: Session, transformation_id: int, limit: int) -> list[InputRow]:
     """About `limit` Failed inputs, always with the rest of those that failed in the same parcel."""
     page = db.column(
         f"SELECT parcel_id FROM inputs WHERE {IN_STATUS} {IN_ORDER}",
@@ -212,10 +253,11 @@ def _conditions(selection: Selection) -> dict[str, object]:
 
 def select(
     db: Session, transformation_id: int, selection: Selection, after: int, limit: int
-) -> list[Record]:
+) -> list[InputRow]:
     """The next page, by id, of the inputs that a selection means."""
     pages = (
-        db.rows(
+        db.rows_as(
+            InputRow,
             f"SELECT {_DETAILS} FROM inputs WHERE {IN_STATUS} AND {_SELECTED} {IN_ORDER}",
             transformation=transformation_id,
             status=status,
@@ -230,7 +272,7 @@ def select(
 
 def selected(
     db: Session, transformation_id: int, selection: Selection, size: int
-) -> Iterator[list[Record]]:
+) -> Iterator[list[InputRow]]:
     """Page after page."""
     after = 0
     while page := select(db, transformation_id, selection, after, size):
@@ -269,7 +311,7 @@ def reasons_selected(db: Session, transformation_id: int, selection: Selection) 
         after=0,
         **_conditions(selection),
     )
-    return {row.reason: row.count for row in rows}
+    return dict(rows)
 
 
 class OfFile(NamedTuple):
@@ -316,9 +358,9 @@ def count_as_fed(db: Session, input_id: int, fed: Json) -> None:
     )
 
 
-def causes(db: Session, transformation_id: int, limit: int) -> Sequence[Record]:
+def causes(db: Session, transformation_id: int, limit: int) -> list[Cause]:
     """Quarantined inputs grouped by reason, commonest first, each with one example."""
-    return db.rows(
+    rows = db.mappings(
         """
         SELECT cause.reason, count, i.lfn, p.id AS parcel_id,
                (p.usage ->> 'exit_code')::int AS exit_code, p.log_tail
@@ -331,3 +373,4 @@ def causes(db: Session, transformation_id: int, limit: int) -> Sequence[Record]:
         transformation=transformation_id,
         limit=limit,
     )
+    return list(map(Cause.model_validate, rows))

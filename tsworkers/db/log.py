@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from tsworkers.db.session import Record, Session, as_json
+from tsworkers.db.session import Session, as_json
 from tsworkers.model.identity import Json
+from tsworkers.model.reports import LogEntry
 
 _ENTRIES = """
     SELECT log.*, t.name AS member FROM log LEFT JOIN transformations t ON t.id = transformation_id
@@ -21,15 +22,15 @@ def write(db: Session, entries: Sequence[Json]) -> None:
     )
 
 
-def read(db: Session, workgraph_key: int, after: int, limit: int) -> Sequence[Record]:
+def read(db: Session, workgraph_key: int, after: int, limit: int) -> list[LogEntry]:
     sql = f"{_ENTRIES} AND log.id > %(after)s ORDER BY log.id LIMIT %(limit)s"
-    return db.rows(sql, key=workgraph_key, after=after, limit=limit)
+    return _entries(db, sql, key=workgraph_key, after=after, limit=limit)
 
 
-def newest(db: Session, workgraph_key: int, before: int | None, limit: int) -> Sequence[Record]:
+def newest(db: Session, workgraph_key: int, before: int | None, limit: int) -> list[LogEntry]:
     sql = f"{_ENTRIES} AND log.id < %(before)s ORDER BY log.id DESC LIMIT %(limit)s"
-    return db.rows(
-        sql, key=workgraph_key, before=2**63 - 1 if before is None else before, limit=limit
+    return _entries(
+        db, sql, key=workgraph_key, before=2**63 - 1 if before is None else before, limit=limit
     )
 
 
@@ -42,3 +43,7 @@ def statuses_reached(db: Session, workgraph_key: int) -> list[str]:
         """,
         key=workgraph_key,
     )
+
+
+def _entries(db: Session, sql: str, **parameters: object) -> list[LogEntry]:
+    return list(map(LogEntry.model_validate, db.mappings(sql, **parameters)))

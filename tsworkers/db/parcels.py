@@ -1,14 +1,66 @@
 """Reading parcels, and changing what is not their status."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from datetime import datetime
+from typing import NamedTuple, TypedDict
 
 from tsworkers.db import counters
-from tsworkers.db.paging import IN_ORDER, IN_STATUS
-from tsworkers.db.session import Record, Session, id_array
+from tsworkers.db.planner import IN_ORDER, IN_STATUS
+from tsworkers.db.session import Session, id_array
+from tsworkers.model.identity import Json
 from tsworkers.model.statuses import ParcelStatus
+from tsworkers.ports import Consumption
 
-_COLUMNS = """id, transformation_id, status, status_since, created_at, input_ids, recovers_id,
-    plan, backend, token, storage, accepted, cancelling, reason, usage, kept, kept_outputs"""
+
+class Partner(TypedDict):
+    lfn: str | None
+    lfn_size: int
+    descriptor: Json
+
+
+class Plan(TypedDict):
+    """What its packer chose, besides its inputs."""
+
+    # By parameter: one for each input, in the same order.
+    partners: dict[str, list[Partner]]
+    destination: str | None
+
+
+class ParcelRow(NamedTuple):
+    id: int
+    transformation_id: int
+    status: ParcelStatus
+    status_since: datetime
+    created_at: datetime
+    input_ids: list[int]
+    # Of a recovery parcel: the PartiallyDone one whose work it claims.
+    recovers_id: int | None
+    plan: Plan | None
+    # These three are empty until it is reserved.
+    backend: str
+    token: str
+    storage: str
+    # Whether the backend is known to have its job.
+    accepted: bool
+    cancelling: bool
+    reason: str | None
+    usage: Json | None
+    kept: list[str] | None
+    kept_outputs: list[Json] | None
+
+    @property
+    def partners(self) -> dict[str, list[Partner]]:
+        return self.plan["partners"] if self.plan else {}
+
+    @property
+    def destination(self) -> str | None:
+        return self.plan["destination"] if self.plan else None
+
+
+_COLUMNS = ", ".join(
+    f"coalesce({name}, '')" if name in ("backend", "token", "storage") else name
+    for name in ParcelRow._fields
+)
 
 
 def new_ids(db: Session, count: int) -> list[int]:
@@ -17,8 +69,9 @@ def new_ids(db: Session, count: int) -> list[int]:
 
 def in_status(
     db: Session, transformation_id: int, status: ParcelStatus, limit: int | None, after: int = 0
-) -> Sequence[Record]:
-    return db.rows(
+) -> list[ParcelRow]:
+    return db.rows_as(
+        ParcelRow,
         f"SELECT {_COLUMNS} FROM parcels WHERE {IN_STATUS} {IN_ORDER}",
         transformation=transformation_id,
         status=status,
@@ -27,20 +80,23 @@ def in_status(
     )
 
 
-def by_id(db: Session, ids: Iterable[int]) -> dict[int, Record]:
-    rows = db.rows(f"SELECT {_COLUMNS} FROM parcels WHERE id = ANY(%(ids)s)", ids=id_array(ids))
+def by_id(db: Session, ids: Iterable[int]) -> dict[int, ParcelRow]:
+    rows = db.rows_as(
+        ParcelRow, f"SELECT {_COLUMNS} FROM parcels WHERE id = ANY(%(ids)s)", ids=id_array(ids)
+    )
     return {row.id: row for row in rows}
 
 
 def next_to_dispatch(
     db: Session, transformation_id: int, limit: int, input_limit: int
-) -> Sequence[Record]:
+) -> list[ParcelRow]:
     """The oldest Unassigned parcels: at least one, and about `input_limit` inputs at most."""
-    return db.rows(
+    return db.rows_as(
+        ParcelRow,
         f"""
-        SELECT id, input_ids, plan FROM (
+        SELECT {_COLUMNS} FROM (
             SELECT *, sum(cardinality(input_ids)) OVER (ORDER BY id) AS total
-            FROM (SELECT id, input_ids, plan FROM parcels WHERE {IN_STATUS} {IN_ORDER}) page
+            FROM (SELECT * FROM parcels WHERE {IN_STATUS} {IN_ORDER}) page
         ) sized WHERE total - cardinality(input_ids) < %(input_limit)s ORDER BY id
         """,
         transformation=transformation_id,
@@ -51,11 +107,12 @@ def next_to_dispatch(
     )
 
 
-def unconfirmed(db: Session, transformation_id: int, limit: int) -> Sequence[Record]:
+def unconfirmed(db: Session, transformation_id: int, limit: int) -> list[ParcelRow]:
     """Parcels that were tagged for submission, and that the backend may or may not have."""
-    return db.rows(
+    return db.rows_as(
+        ParcelRow,
         f"""
-        SELECT {_COLUMNS}, extract(epoch FROM now() - status_since)::float AS age FROM parcels
+        SELECT {_COLUMNS} FROM parcels
         WHERE transformation_id = %(transformation)s AND status IN ('Reserved', 'Completing')
           AND NOT accepted
         LIMIT %(limit)s
@@ -98,8 +155,9 @@ def recent_wall_seconds(db: Session, transformation_id: int) -> float | None:
     return seconds
 
 
-def consumption(db: Session, transformation_id: int) -> Record:
-    return db.rows(
+def consumption(db: Session, transformation_id: int) -> Consumption:
+    return db.rows_as(
+        Consumption,
         """
         SELECT count(*),
             coalesce(sum((usage ->> 'cpu_seconds')::float), 0),

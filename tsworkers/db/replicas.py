@@ -1,9 +1,10 @@
 """Changing where a file's bytes are. An unavailable replica is one that is coming or going."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from tsworkers.db.catalogue import FileRow
-from tsworkers.db.session import Record, Session, id_array
+from tsworkers.db.session import Session, columns_of, id_array
 from tsworkers.model.jobs import SANDBOX, WORKGRAPHS_DIRECTORY
 from tsworkers.model.versions import Location
 
@@ -74,9 +75,10 @@ def on_record(db: Session, file_id: int) -> list[Location]:
 
 def mark_going(
     db: Session, file_ids: Iterable[int], storages: list[str] | None = None
-) -> Sequence[Record]:
+) -> list[Location]:
     """Withdraw these files' replicas, or those on some storages, and return where the bytes are."""
-    return db.rows(
+    return db.rows_as(
+        Location,
         f"""
         WITH locked AS (SELECT id, lfn FROM files WHERE id = ANY(%(ids)s) ORDER BY id FOR UPDATE)
         UPDATE replicas SET available = false FROM locked WHERE file_id = locked.id AND {_CHOSEN}
@@ -124,8 +126,19 @@ def withdrawn(db: Session, lfn: str, storage: str | None) -> bool:
     return cleaned if on_record is None else bool(on_record)
 
 
-def transfer_counts(db: Session, transformation_ids: Iterable[int]) -> Sequence[Record]:
-    return db.rows(
-        "SELECT * FROM transfer_counters WHERE transformation_id = ANY(%(ids)s) ORDER BY storage",
+class Transferred(NamedTuple):
+    transformation_id: int
+    storage: str
+    files: int
+    bytes: int
+
+
+def transfer_counts(db: Session, transformation_ids: Iterable[int]) -> list[Transferred]:
+    return db.rows_as(
+        Transferred,
+        f"""
+        SELECT {columns_of(Transferred)} FROM transfer_counters
+        WHERE transformation_id = ANY(%(ids)s) ORDER BY storage
+        """,
         ids=id_array(transformation_ids),
     )

@@ -1,11 +1,12 @@
 """Finding files by their metadata, and by their ancestry."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tsworkers.db import catalogue
-from tsworkers.db.session import Record, Session, as_json, id_array
+from tsworkers.db.session import Session, as_json, id_array
 from tsworkers.model.cells import NUMERAL, column_name
+from tsworkers.model.identity import Json
 from tsworkers.model.jobs import SIMULATED_DIRECTORY
 from tsworkers.model.queries import Conditions
 
@@ -77,12 +78,23 @@ def horizon(db: Session) -> tuple[str, int]:
     return identity, int(xmin)
 
 
+class Scanned(NamedTuple):
+    # The transaction that registered it.
+    xid: int
+    id: int
+    lfn: str
+    size: int
+    metadata: Json
+    matches: bool
+
+
 def scan(
     db: Session, conditions: Conditions, after: Sequence[int], limit: int, *, inherited: bool
-) -> Sequence[Record]:
+) -> list[Scanned]:
     """Of the next `limit` files in order of registration, those that match, and always the last."""
     matching, values = _matching(conditions)
-    return db.rows(
+    return db.rows_as(
+        Scanned,
         f"""
         SELECT xid, id, lfn, size, metadata, matches FROM (
             SELECT registered_in::text::bigint AS xid, id, lfn, size, metadata,
@@ -120,7 +132,7 @@ def page(
 
 def links(
     db: Session, direction: Direction, file_ids: Iterable[int], limit: int | None = None
-) -> Sequence[Record]:
+) -> list[tuple[int, int]]:
     """One generation: pairs of one of these files and a parent, or a child, of it."""
     near, far = _LINKS[direction]
     return db.rows(

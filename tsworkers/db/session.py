@@ -2,13 +2,13 @@
 
 import re
 import select
-from collections import namedtuple
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from enum import Enum, EnumType
 from functools import cache
 from itertools import starmap
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, TypeVar, get_args, get_type_hints
 
 from pydantic_core import from_json, to_json
 from sqlalchemy import URL, Connection, CursorResult, create_engine, event, make_url
@@ -25,14 +25,6 @@ from tsworkers.model.errors import BadRequest, Unavailable
 from tsworkers.settings import Settings
 
 Row = TypeVar("Row")
-
-
-class Record(Protocol):
-    """A row, as a named tuple."""
-
-    def __getattr__(self, name: str) -> Any: ...
-
-    def __iter__(self) -> Iterator[Any]: ...
 
 
 # Prefixed to a statement whose loss in a database crash would only repeat some work.
@@ -80,9 +72,28 @@ def _translated() -> Iterator[None]:
         raise BadRequest(f"The database cannot hold this text: {error}") from error
 
 
+def columns_of(kind: type[NamedTuple]) -> str:
+    return ", ".join(kind._fields)
+
+
 @cache
-def _record_type(columns: tuple[str, ...]) -> Any:
-    return namedtuple("Record", columns, rename=True)
+def _reader(kind: Callable[..., Row]) -> Callable[..., Row]:
+    """The driver gives an enum's value as text. This turns those fields into their members."""
+    hints = get_type_hints(kind).values() if isinstance(kind, type) else ()
+    enums = [
+        (position, {member.value: member for member in enum})
+        for position, hint in enumerate(hints)
+        for enum in (hint, *get_args(hint))
+        if isinstance(enum, EnumType) and issubclass(enum, Enum)
+    ]
+
+    def read(*columns: Any) -> Row:
+        values = list(columns)
+        for position, members in enums:
+            values[position] = members.get(values[position])
+        return kind(*values)
+
+    return read if enums else kind
 
 
 class Session:
@@ -99,18 +110,21 @@ class Session:
         with _translated():
             return self.connection.exec_driver_sql(sql, parameters)
 
-    def rows(self, sql: str, /, **parameters: object) -> Sequence[Record]:
+    def rows(self, sql: str, /, **parameters: object) -> list[tuple[Any, ...]]:
+        """For use within `db`, which hands on only typed values."""
         # SQLAlchemy's own rows cost ten times as much for each column that is read.
         with self.execute(sql, **parameters) as result, _translated():
-            return list(map(_record_type(tuple(result.keys()))._make, result.cursor.fetchall()))
+            return list(result.cursor.fetchall())
 
     def rows_as(self, kind: Callable[..., Row], sql: str, /, **parameters: object) -> list[Row]:
         """Rows whose columns are, in order, the fields of `kind`."""
-        with self.execute(sql, **parameters) as result, _translated():
-            return list(starmap(kind, result.cursor.fetchall()))
+        return list(starmap(_reader(kind), self.rows(sql, **parameters)))
 
-    def row(self, sql: str, /, **parameters: object) -> Record | None:
-        return next(iter(self.rows(sql, **parameters)), None)
+    def mappings(self, sql: str, /, **parameters: object) -> list[dict[str, Any]]:
+        """Rows by column name, for a model to validate."""
+        with self.execute(sql, **parameters) as result, _translated():
+            names = list(result.keys())
+            return [dict(zip(names, row, strict=True)) for row in result.cursor.fetchall()]
 
     def column(self, sql: str, /, **parameters: object) -> list[Any]:
         return list(self.execute(sql, **parameters).scalars())

@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Sequence
 
-from tsworkers.db.session import Record, Session, as_json
+from tsworkers.db.job_tables import ended_job
+from tsworkers.db.session import Session, as_json
 from tsworkers.model.identity import Json
 from tsworkers.model.jobs import Outcome
+from tsworkers.ports import Ended
 
 
 def enqueue(db: Session, transformation_id: int, seconds: float, rows: Sequence[Json]) -> None:
@@ -33,8 +35,9 @@ def cancel(db: Session, tokens: Collection[str], outcome: Outcome) -> None:
     )
 
 
-def ended(db: Session, transformation_id: int, after: int, limit: int) -> Sequence[Record]:
-    return db.rows(
+def ended(db: Session, transformation_id: int, after: int, limit: int) -> list[Ended]:
+    return db.rows_as(
+        ended_job,
         """
         SELECT parcel_id, token, outcome::text FROM simulated_jobs
         WHERE transformation_id = %(transformation)s AND parcel_id > %(after)s AND ends_at <= now()

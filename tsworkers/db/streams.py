@@ -5,9 +5,11 @@ input's stream, which may be seeds, have a table of their own.
 """
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from tsworkers.db.session import Record, Session, as_json
+from tsworkers.db.session import Session, as_json
 from tsworkers.model.identity import Json
+from tsworkers.model.proposals import Input
 
 ENTRIES = """(
     SELECT stream_id, number, lfn::text COLLATE "default", size AS lfn_size, descriptor
@@ -52,8 +54,15 @@ def share(db: Session, transformation_id: int, name: str, entries: Sequence[Json
     )
 
 
-def of_workgraph(db: Session, workgraph_key: int) -> dict[str, Record]:
-    """By `step/output`, with those that it borrows from other workgraphs."""
+class StreamRow(NamedTuple):
+    id: int
+    name: str
+    transformation_id: int
+    last_number: int
+
+
+def of_workgraph(db: Session, workgraph_key: int) -> dict[str, StreamRow]:
+    """By `step/output`, with those of other workgraphs that it reuses."""
     rows = db.rows(
         """
         SELECT t.name || '/' || s.name AS path, s.id, s.name, transformation_id, last_number
@@ -64,13 +73,14 @@ def of_workgraph(db: Session, workgraph_key: int) -> dict[str, Record]:
         """,
         key=workgraph_key,
     )
-    return {row.path: row for row in rows}
+    return {path: StreamRow(*stream) for path, *stream in rows}
 
 
-def read(db: Session, stream_id: int, after: int, limit: int) -> Sequence[Record]:
-    return db.rows(
+def read(db: Session, stream_id: int, after: int, limit: int) -> list[tuple[int, Input]]:
+    """The next entries, each with its number."""
+    rows = db.rows(
         f"""
-        SELECT number, lfn, lfn_size, descriptor FROM {ENTRIES} entries
+        SELECT number, lfn, descriptor, lfn_size FROM {ENTRIES} entries
         WHERE stream_id = %(id)s AND number > %(after)s AND number <= %(after)s + %(limit)s
         ORDER BY number
         """,
@@ -78,6 +88,7 @@ def read(db: Session, stream_id: int, after: int, limit: int) -> Sequence[Record
         after=after,
         limit=limit,
     )
+    return [(number, Input(lfn, descriptor, size)) for number, lfn, descriptor, size in rows]
 
 
 def intact(db: Session, stream_id: int) -> bool:

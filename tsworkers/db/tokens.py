@@ -38,4 +38,4 @@ def revoke(db: Session, token_id: int) -> list[Token]:
 
 
 def _tokens(db: Session, sql: str, **parameters: object) -> list[Token]:
-    return [Token.model_validate(row._asdict()) for row in db.rows(sql, **parameters)]
+    return list(map(Token.model_validate, db.mappings(sql, **parameters)))

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from tsworkers.db.session import Record, Session, as_json, id_array
+from tsworkers.db.session import Session, as_json, id_array
 from tsworkers.model.identity import Json
+from tsworkers.model.proposals import Input
 
 _RELEASE = "UPDATE inputs SET delayed_until = NULL, awaits = NULL, reason = NULL"
 
@@ -27,7 +28,8 @@ def release_announced(db: Session, transformation_id: int) -> None:
         WITH read AS (DELETE FROM releases WHERE transformation_id = %(transformation)s RETURNING key)
         {_RELEASE} WHERE id = ANY(ARRAY(
             SELECT waiting.id FROM (SELECT DISTINCT key FROM read) keys, LATERAL (
-                SELECT id FROM inputs WHERE awaits = key AND transformation_id + 0 = %(transformation)s OFFSET 0
+                SELECT id FROM inputs
+                WHERE awaits = key AND transformation_id + 0 = %(transformation)s OFFSET 0
             ) waiting))
         """,
         transformation=transformation_id,
@@ -78,17 +80,20 @@ def index_partners(
 
 def partners(
     db: Session, transformation_id: int, parameter: str, keys: Iterable[int]
-) -> Sequence[Record]:
-    return db.rows(
+) -> list[tuple[str, Input]]:
+    """Those under these keys, each with its identity."""
+    rows = db.rows(
         """
         SELECT identity, lfn, lfn_size, descriptor FROM unnest(%(keys)s::bigint[]) asked, LATERAL (
-            SELECT * FROM partners WHERE transformation_id = %(transformation)s AND key = asked OFFSET 0) found
+            SELECT * FROM partners
+            WHERE transformation_id = %(transformation)s AND key = asked OFFSET 0) found
         WHERE parameter = %(parameter)s
         """,
         transformation=transformation_id,
         parameter=parameter,
         keys=id_array(set(keys)),
     )
+    return [(identity, Input(lfn, descriptor, size)) for identity, lfn, size, descriptor in rows]
 
 
 def joined(db: Session, transformation_id: int, parameter: str) -> set[str]:

@@ -1,8 +1,9 @@
 """The durable record of who has work. A message only hurries along what these rows say."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from typing import NamedTuple
 
-from tsworkers.db.session import NO_FSYNC, Record, Session
+from tsworkers.db.session import NO_FSYNC, Session
 from tsworkers.model.statuses import Role
 
 _OWED = "(wanted > served OR due_at <= clock_timestamp()) IS TRUE"
@@ -54,7 +55,7 @@ def want(
         urgent=list(wakes.values()),
         forgive=forgive,
     )
-    return [(Role(row.role), row.subject) for row in rows if row.send]
+    return [(Role(role), subject) for role, subject, send in rows if send]
 
 
 def claim_owed(
@@ -152,9 +153,19 @@ def forget_messages(db: Session) -> None:
     )
 
 
-def of_workgraph(db: Session, workgraph_key: int) -> Sequence[Record]:
+class WakeupRow(NamedTuple):
+    role: Role
+    # A workgraph's key for `steer`, and otherwise a transformation's id.
+    subject: int
+    attempts: int
+    error: str | None
+    plugin_at_fault: bool
+
+
+def of_workgraph(db: Session, workgraph_key: int) -> list[WakeupRow]:
     """Its wake-ups that are owed, or whose task is failing."""
-    return db.rows(
+    return db.rows_as(
+        WakeupRow,
         f"""
         SELECT role, subject, attempts, error, plugin_at_fault
         FROM wakeups WHERE {_OF_WORKGRAPH} AND ({_OWED} OR attempts > 0) ORDER BY subject, role

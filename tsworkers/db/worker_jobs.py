@@ -3,15 +3,17 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from tsworkers.db.job_tables import AMONG_TOKENS
+from tsworkers.db.job_tables import AMONG_TOKENS, ended_job
 from tsworkers.db.locks import CLAIM
-from tsworkers.db.session import NO_FSYNC, Record, Session, as_json
+from tsworkers.db.session import NO_FSYNC, Session, as_json, columns_of
 from tsworkers.db.workers import ALIVE
 from tsworkers.model.identity import Json
 from tsworkers.model.jobs import Outcome
+from tsworkers.ports import Ended
 
 _LEASE = "lease_until = now() + make_interval(secs => %(lease)s), suspected_at = NULL"
-_END = "state = 'ended', job = NULL, outcome = %(outcome)s"
+_ENDED = "state = 'ended', job = NULL"
+_END = f"{_ENDED}, outcome = %(outcome)s"
 # Taken by whatever moves several jobs at once, so that no two can deadlock.
 _ALONE = f"SELECT pg_advisory_xact_lock({CLAIM}, 0);"
 _QUEUED = "state = 'queued' AND queue = %(queue)s"
@@ -45,8 +47,9 @@ def cancel(db: Session, tokens: Collection[str], outcome: Outcome) -> None:
     )
 
 
-def ended(db: Session, transformation_id: int, after: int, limit: int) -> Sequence[Record]:
-    return db.rows(
+def ended(db: Session, transformation_id: int, after: int, limit: int) -> list[Ended]:
+    return db.rows_as(
+        ended_job,
         """
         SELECT parcel_id, token, outcome::text FROM worker_jobs
         WHERE state = 'ended' AND transformation_id = %(transformation)s AND parcel_id > %(after)s
@@ -187,7 +190,7 @@ def end_if_running(db: Session, outcomes: Mapping[str, Outcome]) -> list[str]:
     """Record outcomes, by token. One lost in a database crash leaves a job that is run again."""
     return db.column(
         f"""{NO_FSYNC} {_ALONE}
-        UPDATE worker_jobs SET state = 'ended', job = NULL, outcome = given.outcome::json
+        UPDATE worker_jobs SET {_ENDED}, outcome = given.outcome::json
         FROM unnest(%(tokens)s, %(outcomes)s) given (tag, outcome)
         WHERE token = tag AND (state = 'running') IS TRUE RETURNING token
         """,
@@ -196,12 +199,16 @@ def end_if_running(db: Session, outcomes: Mapping[str, Outcome]) -> list[str]:
     )
 
 
-def running_on(db: Session, worker: str) -> Sequence[Record]:
-    return db.rows(
-        """
-        SELECT token, slot, transformation_id FROM worker_jobs
-        WHERE state = 'running' AND worker = %(worker)s
-        """,
+class RunningJob(NamedTuple):
+    token: str
+    slot: str
+    transformation_id: int
+
+
+def running_on(db: Session, worker: str) -> list[RunningJob]:
+    return db.rows_as(
+        RunningJob,
+        f"SELECT {columns_of(RunningJob)} FROM worker_jobs WHERE state = 'running' AND worker = %(worker)s",
         worker=worker,
     )
 

@@ -30,4 +30,4 @@ def slots_by_queue(db: Session) -> dict[str, int]:
     rows = db.rows(
         f"SELECT queue, sum(slots) FROM workers, unnest(queues) queue WHERE {ALIVE} GROUP BY queue"
     )
-    return {row.queue: row.sum for row in rows}
+    return dict(rows)

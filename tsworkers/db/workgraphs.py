@@ -1,12 +1,12 @@
 """Workgraphs and their transformation transformations."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
 from tsworkers.db import counters
-from tsworkers.db.session import Record, Session, as_json
+from tsworkers.db.session import Session, as_json
 from tsworkers.model.definition import CompiledTransformation, Process
 from tsworkers.model.entities import Transformation, Workgraph
 from tsworkers.model.statuses import Role
@@ -134,9 +134,15 @@ def with_id_containing(db: Session, part: str) -> list[Workgraph]:
     return _workgraphs(db, "WHERE strpos(id::text, lower(%(part)s)) > 0 LIMIT 5", part=part)
 
 
-def runs_of(db: Session, origin: str, owner: str) -> Sequence[Record]:
+class Run(NamedTuple):
+    key: int
+    fingerprint: dict[str, str]
+
+
+def runs_of(db: Session, origin: str, owner: str) -> list[Run]:
     """One owner's submissions of a document that were not cancelled, newest first."""
-    return db.rows(
+    return db.rows_as(
+        Run,
         """
         SELECT key, fingerprint FROM workgraphs
         WHERE origin = %(origin)s AND owner = %(owner)s
@@ -148,9 +154,9 @@ def runs_of(db: Session, origin: str, owner: str) -> Sequence[Record]:
     )
 
 
-def _transformations(rows: Sequence[Record]) -> list[Transformation]:
-    workgraph = Workgraph.model_validate(rows[0].workgraph)
-    return [_transformation(row._asdict(), workgraph) for row in rows]
+def _transformations(rows: Sequence[dict[str, Any]]) -> list[Transformation]:
+    workgraph = Workgraph.model_validate(rows[0]["workgraph"])
+    return [_transformation(row, workgraph) for row in rows]
 
 
 def _transformation(row: dict[str, Any], workgraph: Workgraph) -> Transformation:
@@ -165,22 +171,21 @@ def _transformation(row: dict[str, Any], workgraph: Workgraph) -> Transformation
 
 def transformation(db: Session, transformation_id: int) -> Transformation:
     return _transformations(
-        db.rows(db.prepared(f"{_TRANSFORMATIONS} WHERE t.id = %(id)s"), id=transformation_id)
+        db.mappings(db.prepared(f"{_TRANSFORMATIONS} WHERE t.id = %(id)s"), id=transformation_id)
     )[0]
 
 
-def key_of_transformation(db: Session, transformation_id: int) -> int:
-    return int(
-        db.value(
-            "SELECT workgraph_key FROM transformations WHERE id = %(id)s", id=transformation_id
-        )
-    )
+def key_of_transformation(db: Session, transformation_id: int) -> int | None:
+    """Its workgraph's key, if there is such a transformation."""
+    sql = "SELECT workgraph_key FROM transformations WHERE id = %(id)s"
+    key: int | None = db.value(sql, id=transformation_id)
+    return key
 
 
 def transformations(db: Session, key: int) -> list[Transformation]:
     """Upstream first."""
     return _transformations(
-        db.rows(db.prepared(f"{_TRANSFORMATIONS} WHERE w.key = %(key)s ORDER BY t.id"), key=key)
+        db.mappings(db.prepared(f"{_TRANSFORMATIONS} WHERE w.key = %(key)s ORDER BY t.id"), key=key)
     )
 
 

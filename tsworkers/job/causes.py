@@ -18,7 +18,7 @@ def cause(payload: Payload, result: Result) -> str:
             log.write(tail(Path(command.stderr_path), limits.LOG_BYTES))
     if payload.verdict:
         return payload.verdict
-    if not (command and code):
+    if not (command and code and payload.failed):
         return _generalised(result.errors[0]) if result.errors else "the CWL process failed"
     program = Path(command.arguments[0]).name
     how = f"exited with code {code}" if code > 0 else f"died: {signal.strsignal(-code)}"

@@ -72,6 +72,12 @@ class Payload:
             return "time" if self.overdue else None
         return "memory" if self.usage.exit_code in KILLED_BY_KERNEL else None
 
+    @property
+    def failed(self) -> bool:
+        """Whether the last command did, by its exit code. A tool may count others than 0 as success."""
+        code = self.usage.exit_code
+        return bool(code and self.last and code not in self.last.success_codes)
+
     def launch(self, command: Command) -> int:
         self.last = command
         self.directories.append(Path(command.cwd))

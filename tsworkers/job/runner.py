@@ -150,7 +150,7 @@ def _store(payload: Payload, result: cwl.Result, results: Results, outcome: Outc
         )
     except JobFailed as error:
         # After a command has failed, cwltool's complaints of missing outputs only bury the cause.
-        complaints = [] if payload.usage.exit_code else result.errors
+        complaints = [] if payload.failed else result.errors
         with payload.log.open("a", errors="replace") as log:
             if len(error.args) > 1 or complaints:
                 print(*error.args, *complaints, sep="\n", file=log)

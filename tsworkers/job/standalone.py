@@ -56,7 +56,7 @@ def _failure(document: str, payload: Payload, result: cwl.Result, *, quiet: bool
         return Unsupported(f"Cannot run {document}: {result.errors[0]}")
     said = tail(payload.log).decode(errors="replace").splitlines() if quiet else []
     # With no command to blame, cwltool's own words say it all.
-    blame = [cause(payload, result)] if payload.verdict or payload.usage.exit_code else []
+    blame = [cause(payload, result)] if payload.verdict or payload.failed else []
     return ProcessFailed(
         "\n".join([*said, *result.errors, ": ".join([f"{document} failed", *blame])])
     )

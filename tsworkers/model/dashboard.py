@@ -5,13 +5,14 @@ from typing import Literal
 from pydantic import BaseModel
 
 from tsworkers.model.hints import Plugin
-from tsworkers.model.reports import WorkgraphSummary
+from tsworkers.model.reports import Progress, WorkgraphSummary
 from tsworkers.model.statuses import InputStatus
 
 
 class BoardEntry(WorkgraphSummary):
     needs_person: bool
     steps: int
+    progress: Progress
     # Summed over its steps.
     inputs: dict[InputStatus, int]
 

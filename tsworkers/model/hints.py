@@ -1,8 +1,9 @@
 """The `dirac:` hints as users write them."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
 
 NAMESPACE = "https://diracgrid.org/cwl#"
 
@@ -57,11 +58,24 @@ class Requirements(Strict):
     qos: str | None = None
     priority: int = Field(0, ge=-1000, le=1000, description="Higher runs first.")
     output_storage: str | None = None
+    output_se: str | None = Field(
+        None, exclude=True, description="DiracX's name for `output_storage`."
+    )
     max_in_flight: PositiveInt | None = Field(None, description="Parcels handed over at once.")
     cores: int | None = Field(None, gt=0, le=2**20)
     memory_mb: int | None = Field(None, gt=0, le=2**30, description="Memory set aside for a job.")
     time_limit_seconds: PositiveInt | None = Field(None, description="A longer job is killed.")
     expected_seconds: PositiveInt | None = Field(None, description="Measured; never enforced.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_name_for_storage(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping) or "output_se" not in given:
+            return given
+        rest = {name: value for name, value in given.items() if name != "output_se"}
+        if rest.setdefault("output_storage", given["output_se"]) != given["output_se"]:
+            raise ValueError("`output_se` is another name for `output_storage`. Give only one")
+        return rest
 
 
 class Target(Strict):

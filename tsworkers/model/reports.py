@@ -1,5 +1,6 @@
 """What the API answers, and what `--json` prints."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Literal
 
@@ -51,6 +52,30 @@ class Moved(BaseModel):
     bytes: int
 
 
+class Progress(BaseModel):
+    """Of the inputs so far. One that was split is left out: its portions stand for it."""
+
+    processed: int
+    written_off: int
+    total: int
+
+    @classmethod
+    def of(cls, inputs: Mapping[InputStatus, int]) -> "Progress":
+        return cls(
+            processed=inputs.get(InputStatus.PROCESSED, 0),
+            written_off=inputs.get(InputStatus.NOT_PROCESSED, 0),
+            total=sum(inputs.values()) - inputs.get(InputStatus.SPLIT, 0),
+        )
+
+
+class Offer(BaseModel):
+    """A command that is possible now."""
+
+    name: str
+    # What it would destroy, to be shown before it is sent. Empty if nothing.
+    warning: str
+
+
 class TransformationReport(BaseModel):
     id: int
     name: str
@@ -62,7 +87,12 @@ class TransformationReport(BaseModel):
     status_since: datetime
     paused_by: Pauser | None
     # Why it is held, if it is: it goes on by itself once that is mended.
-    held: str | None = None
+    held: str | None
+    # Whether something of its own waits for a person, even while the workgraph moves on.
+    needs_person: bool
+    # The commands that are possible on it now.
+    commands: list[str]
+    progress: Progress
     inputs: dict[InputStatus, int]
     parcels: dict[ParcelStatus, int]
     delayed: int
@@ -88,6 +118,7 @@ class WorkgraphSummary(OfWorkgraph):
 class WorkgraphReport(WorkgraphSummary):
     # Nothing can move until a person acts; `why` says on what.
     needs_person: bool
+    commands: list[Offer]
     # Every status that it has had, in order.
     history: list[WorkgraphStatus]
     outputs: list[str]
@@ -162,6 +193,8 @@ class ParcelReport(BaseModel):
     input_count: int
     recovers_id: int | None
     cancelling: bool
+    # Those of `cancel` and `fail` that are possible now.
+    commands: list[str]
     reason: str | None
     usage: Usage | None
 
@@ -174,7 +207,7 @@ class FileReport(BaseModel):
     name: str
     size: int
     checksum: str | None
-    executable: bool = False
+    executable: bool
     # None for a simulated file.
     url: str | None
 
@@ -184,7 +217,7 @@ class ParcelDetail(ParcelReport):
     outputs: list[str]
     kept: list[str]
     # Of those, a user job's outputs.
-    kept_outputs: dict[str, StoredFile] = {}
+    kept_outputs: dict[str, StoredFile]
     url: str | None
 
 
@@ -200,7 +233,7 @@ class CataloguedFile(BaseModel):
     lfn: str
     size: int
     checksum: str | None
-    executable: bool = False
+    executable: bool
     metadata: Json
     # URLs, by storage element.
     replicas: dict[str, str]
@@ -225,6 +258,10 @@ class Lineage(BaseModel):
 class ActionReport(BaseModel):
     id: int
     member: str | None
+    # If it blocks the workgraph: `approve` for a sign-off, and otherwise `rerun` and `force`.
+    commands: list[str]
+    # The role that a sign-off needs, if it names one.
+    signer: str | None
     list: ActionList
     name: str
     args: Json

@@ -1,11 +1,11 @@
 """What a client can ask."""
 
-from enum import StrEnum
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from tsworkers.model import limits
+from tsworkers.model.commands import WorkgraphCommand as WorkgraphCommand  # noqa: PLC0414
 from tsworkers.model.definition import Bundle
 from tsworkers.model.hints import Strict
 from tsworkers.model.identity import Json
@@ -26,17 +26,6 @@ class Submission(Strict):
     # Reuse this workgraph's unchanged steps, or with `remaining` feed only what it left.
     from_workgraph: str | None = None
     remaining: bool = False
-
-
-class WorkgraphCommand(StrEnum):
-    START = "start"
-    DRAIN = "drain"
-    HALT = "halt"
-    CANCEL = "cancel"
-    REOPEN = "reopen"
-    APPROVE = "approve"
-    END_SCOUT = "end-scout"
-    ARCHIVE = "archive"
 
 
 class ScoutExtension(Strict):

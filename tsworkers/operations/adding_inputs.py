@@ -83,7 +83,7 @@ def _row(new: NewInput, file: FileRow | None) -> Json:
 
 def _require_usable(work: Work, transformation: Transformation, rows: list[Json]) -> None:
     packer = transformation.definition.packer
-    keys = getattr(registry.load("packer", packer.name).parse(packer.args), "required_keys", ())
+    keys = registry.attribute("packer", packer, "required_keys") or ()
     faults = [
         f"its descriptor lacks '{key}', which {packer.name} needs"
         for row in rows

@@ -15,6 +15,7 @@ from tsworkers.model.requests import Selection
 from tsworkers.model.statuses import InputStatus, ParcelStatus, Stopper, WorkgraphStatus
 from tsworkers.model.versions import Version
 from tsworkers.operations.references import find_workgraph
+from tsworkers.plugins import ReadsStreams, registry
 
 _OF_EVERY_TRANSFORMATION = (
     invariants.PROCESSED_ONCE,
@@ -77,7 +78,10 @@ def _check_rows(work: Work, transformation: Transformation) -> Iterator[Finding]
     checks: list[tuple[invariants.Invariant, dict[str, object]]] = [
         (i, {}) for i in _OF_EVERY_TRANSFORMATION
     ]
-    if transformation.feeder.name == "Edge" and transformation.definition.remainder_of is None:
+    if (
+        registry.declares("feeder", transformation.feeder.name, ReadsStreams)
+        and transformation.definition.remainder_of is None
+    ):
         known = streams.of_workgraph(work.db, transformation.workgraph.key)
         edge = {
             "sources": [known[source].id for source in transformation.feeder.args["sources"]],

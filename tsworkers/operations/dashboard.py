@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from tsworkers.db import dashboard, log, streams, workgraphs
-from tsworkers.db.session import Record, Session
+from tsworkers.db.session import Session
+from tsworkers.db.streams import StreamRow
 from tsworkers.model import machines
 from tsworkers.model.dashboard import (
     Board,
@@ -16,11 +17,9 @@ from tsworkers.model.dashboard import (
     Picture,
 )
 from tsworkers.model.definition import shared_stream
-from tsworkers.model.entities import Transformation, Workgraph
-from tsworkers.model.errors import Refused
+from tsworkers.model.entities import Transformation
 from tsworkers.model.machines import Status
-from tsworkers.model.reports import Cause, LogEntry
-from tsworkers.model.requests import WorkgraphCommand
+from tsworkers.model.reports import Cause, LogEntry, Progress
 from tsworkers.model.statuses import (
     LIVE_PARCELS,
     InputStatus,
@@ -28,7 +27,7 @@ from tsworkers.model.statuses import (
     TransformationStatus,
     WorkgraphStatus,
 )
-from tsworkers.operations.legality import require
+from tsworkers.operations.legality import possible
 from tsworkers.operations.references import find_transformation, find_workgraph
 from tsworkers.operations.snapshot import Snapshot
 from tsworkers.operations.why import CAUSES_SHOWN
@@ -37,11 +36,6 @@ PACE_SAMPLE = 200
 FAILURE_SAMPLE = 1000
 # Parcels end in batches, so a sample that spans less than this says little about the rate.
 STEADY_SECONDS = 10
-_COMMANDS = (
-    *WorkgraphCommand,
-    *("extend-scout", "pause", "resume", "flush", "feeder"),
-    *("requirements", "inputs", "parcels", "actions"),
-)
 _MOVING = (InputStatus.UNASSIGNED, InputStatus.ASSIGNED, InputStatus.FAILED)
 
 
@@ -62,6 +56,7 @@ def _entry(snapshot: Snapshot) -> BoardEntry:
         dict(snapshot.workgraph)
         | {
             "needs_person": snapshot.needs_person,
+            "progress": Progress.of(totals),
             "steps": len(transformations),
             "inputs": {status: count for status, count in totals.items() if count},
         }
@@ -78,7 +73,7 @@ def picture(db: Session, reference: str) -> Picture:
             flows[transformation.id] = _flow(db, transformation, known, upstream)
     workgraph = transformations[0].workgraph
     return Picture(
-        possible=[command for command in _COMMANDS if _allows(workgraph, command)],
+        possible=possible(workgraph),
         flows={transformation.name: flows[transformation.id] for transformation in transformations},
         deliverables=[
             Deliverable(
@@ -91,16 +86,11 @@ def picture(db: Session, reference: str) -> Picture:
     )
 
 
-def _allows(workgraph: Workgraph, command: str) -> bool:
-    try:
-        require(workgraph, command)
-    except Refused:
-        return False
-    return True
-
-
 def _flow(
-    db: Session, transformation: Transformation, known: Mapping[str, Record], upstream: list[Flow]
+    db: Session,
+    transformation: Transformation,
+    known: Mapping[str, StreamRow],
+    upstream: list[Flow],
 ) -> Flow:
     feeder, definition = transformation.feeder, transformation.definition
     unfed = sum(
@@ -146,7 +136,7 @@ def _from_stream(stream: str, kind: Literal["files", "partners"]) -> Link:
 
 def _rate(db: Session, transformation: Transformation) -> float | None:
     pace = dashboard.pace(db, transformation.id, PACE_SAMPLE)
-    if not pace.inputs:
+    if pace is None:
         return None
     if pace.parcels == PACE_SAMPLE and pace.seconds < STEADY_SECONDS:
         return float(transformation.inputs.count(InputStatus.PROCESSED) / max(pace.age, 1))
@@ -155,13 +145,11 @@ def _rate(db: Session, transformation: Transformation) -> float | None:
 
 def failures(db: Session, reference: str, step: str) -> list[Cause]:
     transformation = find_transformation(db, reference, step)
-    rows = dashboard.failures(db, transformation.id, FAILURE_SAMPLE, CAUSES_SHOWN)
-    return [Cause(**row._asdict()) for row in rows]
+    return dashboard.failures(db, transformation.id, FAILURE_SAMPLE, CAUSES_SHOWN)
 
 
 def events(db: Session, reference: str, before: int | None, limit: int) -> list[LogEntry]:
-    rows = log.newest(db, find_workgraph(db, reference).key, before, limit)
-    return [LogEntry.model_validate(row._asdict()) for row in rows]
+    return log.newest(db, find_workgraph(db, reference).key, before, limit)
 
 
 def state_machines() -> dict[str, MachineReport]:

@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tsworkers.db import streams, workgraphs
-from tsworkers.db.session import Record, Session
+from tsworkers.db.session import Session
+from tsworkers.db.streams import StreamRow
 from tsworkers.model.definition import CompiledTransformation, CompiledWorkgraph
 from tsworkers.model.entities import Transformation, Workgraph
 from tsworkers.model.errors import BadRequest, Refused, suggest
 from tsworkers.model.statuses import CANCELLED_STATUSES, SIMULATED_BACKEND, Stopper, WorkgraphStatus
 from tsworkers.operations.references import find_workgraph
+from tsworkers.plugins import ReadsStreams, registry
 
 
 @dataclass
 class ReusedWork:
     # Other workgraphs' streams, by the names under which the new one knows them.
-    streams: dict[str, Record] = field(default_factory=dict)
+    streams: dict[str, StreamRow] = field(default_factory=dict)
     # Steps that need not run.
     skipped: set[str] = field(default_factory=set)
 
@@ -33,14 +35,18 @@ def usable_workgraph(db: Session, reference: str, backend: str) -> Workgraph:
 def follow_edges(
     db: Session, compiled: CompiledWorkgraph, backend: str, reused: ReusedWork
 ) -> None:
-    """Pin each `Edge` that names another workgraph to that workgraph's streams."""
+    """Pin each feeder that names another workgraph to that workgraph's streams."""
     for transformation in compiled.transformations:
         args = transformation.feeder.args
-        if transformation.feeder.name != "Edge" or not transformation.definition.evaluates:
+        if (
+            not registry.declares("feeder", transformation.feeder.name, ReadsStreams)
+            or not transformation.definition.evaluates
+        ):
             continue
         if args.get("sources"):
             raise BadRequest(
-                "An input's Edge takes `workgraph` and `output`; `sources` is filled in for it."
+                f"An input's {transformation.feeder.name} takes `workgraph` and `output`; "
+                "`sources` is filled in for it."
             )
         other = usable_workgraph(db, args["workgraph"], backend)
         known = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tsworkers.db import inputs, pins
-from tsworkers.db.session import Record
+from tsworkers.db.inputs import InputRow
 from tsworkers.engine import transitions
 from tsworkers.engine.changes import endings
 from tsworkers.engine.work import Batch, Work
@@ -95,7 +95,7 @@ class _InputCommand:
         message = f"{self._inputs(count)} of {self.transformation.reference} would be {self._done}."
         return ChangedInputs(message=message, count=count, confirmed=runs, causes=causes)
 
-    def pages(self) -> Iterator[list[Record]]:
+    def pages(self) -> Iterator[list[InputRow]]:
         work, confirmed = self._work, self._selection.confirmed
         runs = sorted(confirmed or ())
 
@@ -121,7 +121,8 @@ class _InputCommand:
         batch.log(f"{self._inputs(moved)} {self._done}", self.transformation.id)
 
     def result(self) -> ChangedInputs:
-        message = f"{self._done.capitalize()}: {self._inputs(self._count)} of {self.transformation.reference}."
+        inputs_done = self._inputs(self._count)
+        message = f"{self._done.capitalize()}: {inputs_done} of {self.transformation.reference}."
         return ChangedInputs(message=message, count=self._count)
 
     def _inputs(self, count: int) -> str:

@@ -1,13 +1,28 @@
-"""Which requests are legal in which state, and the refusal that says so."""
+"""Which commands are possible now. Refusals, the command line and the dashboard all come here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from tsworkers.model.entities import Transformation, Workgraph
+from tsworkers.db.actions import ActionRow
+from tsworkers.model.commands import WorkgraphCommand
+from tsworkers.model.entities import Transformation, Transformations, Workgraph
 from tsworkers.model.errors import Refused
-from tsworkers.model.machines import PHASES, WORKGRAPH
-from tsworkers.model.statuses import RUNNING_STATUSES, SCOUTING_STATUSES, Closing
+from tsworkers.model.hints import Plugin
+from tsworkers.model.machines import PHASES
+from tsworkers.model.reports import Offer
+from tsworkers.model.statuses import (
+    LIVE_INPUTS,
+    LIVE_PARCELS,
+    RUNNING_STATUSES,
+    SCOUTING_STATUSES,
+    ActionList,
+    ActionResult,
+    Closing,
+    ParcelStatus,
+)
 from tsworkers.model.statuses import TransformationStatus as T
 from tsworkers.model.statuses import WorkgraphStatus as W
+from tsworkers.model.wording import plural
+from tsworkers.plugins import SignOff, registry
 
 
 def _running(workgraph: Workgraph) -> bool:
@@ -19,15 +34,8 @@ def _open(workgraph: Workgraph) -> bool:
 
 
 _LEGAL: dict[str, Callable[[Workgraph], bool]] = {
-    "start": lambda w: w.status is W.NEW,
-    "end-scout": lambda w: w.status is W.SCOUTING,
+    **{command.value: command.legal for command in WorkgraphCommand},
     "extend-scout": lambda w: w.status in SCOUTING_STATUSES,
-    "approve": lambda w: w.status is W.APPROVING_BLOCKED,
-    "drain": lambda w: w.status is W.ACTIVE and not w.stopping,
-    "halt": lambda w: w.status is W.ACTIVE,
-    "reopen": lambda w: w.status is W.FINALIZING,
-    "archive": lambda w: w.status is W.COMPLETED,
-    "cancel": lambda w: WORKGRAPH.allows(w.status, W.CANCELLING),
     "pause": _running,
     "resume": _running,
     "flush": _running,
@@ -37,25 +45,92 @@ _LEGAL: dict[str, Callable[[Workgraph], bool]] = {
     "parcels": lambda w: w.status in RUNNING_STATUSES or w.status is W.CANCELLING,
     "actions": lambda w: w.status is W.APPROVING_BLOCKED or w.status in PHASES,
 }
-_TRANSFORMATION_COMMANDS = {T.ACTIVE: ("pause", "flush"), T.PAUSED: ("resume",)}
+# The status that each of these also needs of the transformation.
+_OF_TRANSFORMATION = {"pause": T.ACTIVE, "flush": T.ACTIVE, "resume": T.PAUSED}
+
+
+def possible(workgraph: Workgraph) -> list[str]:
+    return [name for name, legal in _LEGAL.items() if legal(workgraph)]
+
+
+def offers(transformations: Transformations) -> list[Offer]:
+    """The `WorkgraphCommand`s that are possible, each with what it would destroy."""
+
+    def parcels(*statuses: ParcelStatus) -> int:
+        return sum(each.parcels.count(*statuses) for each in transformations)
+
+    counts = {
+        "inputs": plural(sum(each.inputs.count(*LIVE_INPUTS) for each in transformations), "input"),
+        "parcels": plural(parcels(*LIVE_PARCELS), "parcel"),
+        "done": plural(parcels(ParcelStatus.DONE), "Done parcel"),
+    }
+    return [
+        Offer(name=command, warning=command.warning.format_map(counts))
+        for command in WorkgraphCommand
+        if command.legal(transformations[0].workgraph)
+    ]
+
+
+def possible_for(transformation: Transformation) -> list[str]:
+    """The commands that name it, in its workgraph's state and its own."""
+    own = [name for name, status in _OF_TRANSFORMATION.items() if status is transformation.status]
+    feeder = ["feeder"] if transformation.definition.evaluates else []
+    names = (*own, *feeder, "requirements", "inputs")
+    return [name for name in names if _LEGAL[name](transformation.workgraph)]
+
+
+def possible_for_parcel(workgraph: Workgraph, status: ParcelStatus) -> list[str]:
+    if status not in LIVE_PARCELS or not _LEGAL["parcels"](workgraph):
+        return []
+    return ["fail" if status is ParcelStatus.COMPLETING else "cancel"]
+
+
+def blocking(actions: Sequence[ActionRow], workgraph: Workgraph) -> list[ActionRow]:
+    """The failed actions of the list that the workgraph is at; earlier failures are history."""
+    status, lists = workgraph.status, {W.APPROVING_BLOCKED: ActionList.APPROVING}
+    current = PHASES[status].actions if status in PHASES else lists.get(status)
+    return [row for row in actions if row.list is current and row.result is ActionResult.FAILED]
+
+
+def is_sign_off(action: ActionRow) -> bool:
+    return registry.declares("action", action.name, SignOff)
+
+
+def signer(action: ActionRow) -> str | None:
+    """The role that a sign-off needs. With none, it takes an operator or the owner."""
+    plugin = Plugin(name=action.name, args=action.args)
+    return registry.attribute("action", plugin, "role") if is_sign_off(action) else None
+
+
+def possible_for_action(workgraph: Workgraph, action: ActionRow) -> list[str]:
+    if not blocking([action], workgraph):
+        return []
+    return ["approve"] if is_sign_off(action) else ["rerun", "force"]
 
 
 def require(workgraph: Workgraph, command: str) -> None:
-    if _LEGAL[command](workgraph):
-        return
-    possible = [name for name, legal in _LEGAL.items() if legal(workgraph)]
-    closing = f", after a {workgraph.closing}" if workgraph.closing else ""
-    raise Refused(
-        f"`{command}` is not possible: workgraph {workgraph.short_id} is {workgraph.status}{closing}. "
-        f"Possible now: {', '.join(possible or ['only looking'])}."
-    )
+    if not _LEGAL[command](workgraph):
+        closing = f", after a {workgraph.closing}" if workgraph.closing else ""
+        state = f"workgraph {workgraph.short_id} is {workgraph.status}{closing}"
+        raise _refusal(command, state, possible(workgraph))
 
 
 def require_of_transformation(transformation: Transformation, command: str) -> None:
     require(transformation.workgraph, command)
-    possible = _TRANSFORMATION_COMMANDS[transformation.status]
-    if command not in possible:
-        raise Refused(
-            f"`{command}` is not possible: {transformation.reference} is {transformation.status}. "
-            f"Possible now: {', '.join(possible)}."
-        )
+    if command not in (now := possible_for(transformation)):
+        state = f"{transformation.reference} is {transformation.status}"
+        raise _refusal(command, state, [name for name in now if name in _OF_TRANSFORMATION])
+
+
+def require_of_parcel(
+    workgraph: Workgraph, parcel_id: int, status: ParcelStatus, command: str
+) -> None:
+    require(workgraph, "parcels")
+    if command not in (now := possible_for_parcel(workgraph, status)):
+        state = f"parcel {parcel_id} is {status}"
+        raise _refusal(f"parcels {command}", state, [f"parcels {name}" for name in now])
+
+
+def _refusal(command: str, state: str, others: list[str]) -> Refused:
+    instead = ", ".join(others or ["only looking"])
+    return Refused(f"`{command}` is not possible: {state}. Possible now: {instead}.")

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from tsworkers.db import actions, catalogue, inputs, log, parcels, workgraphs
-from tsworkers.db.session import Record, Session
+from tsworkers.db.parcels import ParcelRow
+from tsworkers.db.session import Session
 from tsworkers.engine.work import Work
 from tsworkers.model import limits
 from tsworkers.model.entities import Transformation
@@ -12,18 +13,26 @@ from tsworkers.model.jobs import SANDBOX, job_directory
 from tsworkers.model.reports import ActionReport, InputReport, LogEntry, ParcelDetail, ParcelReport
 from tsworkers.model.requests import Selection
 from tsworkers.model.statuses import ParcelStatus
+from tsworkers.operations import legality
 from tsworkers.operations.parcel_commands import find_parcel
 from tsworkers.operations.references import find_transformation, find_workgraph, pick_transformation
 
 
 def log_entries(db: Session, reference: str, after: int, limit: int) -> list[LogEntry]:
-    rows = log.read(db, find_workgraph(db, reference).key, after, limit)
-    return [LogEntry.model_validate(row._asdict()) for row in rows]
+    return log.read(db, find_workgraph(db, reference).key, after, limit)
 
 
 def action_lists(db: Session, reference: str) -> list[ActionReport]:
-    rows = actions.of_workgraph(db, find_workgraph(db, reference).key)
-    return [ActionReport.model_validate(row._asdict()) for row in rows]
+    workgraph = find_workgraph(db, reference)
+    return [
+        ActionReport(
+            **row._asdict(),
+            member=row.transformation,
+            commands=legality.possible_for_action(workgraph, row),
+            signer=legality.signer(row),
+        )
+        for row in actions.of_workgraph(db, workgraph.key)
+    ]
 
 
 def selected_inputs(
@@ -93,13 +102,20 @@ def kept_content(work: Work, parcel_id: int, name: str) -> Iterator[bytes]:
     return work.runtime.storage[ran.storage].read(path)
 
 
-def _job_of(db: Session, transformation: Transformation, parcel: Record) -> tuple[Record, str]:
+def _job_of(
+    db: Session, transformation: Transformation, parcel: ParcelRow
+) -> tuple[ParcelRow, str]:
     """The parcel whose job did the work, and that job's directory if it was submitted."""
     ran = find_parcel(db, parcel.recovers_id)[1] if parcel.recovers_id else parcel
     return ran, job_directory(transformation.directory, ran.id, ran.token) if ran.token else ""
 
 
-def _described(transformation: Transformation, row: Record) -> ParcelReport:
+def _described(transformation: Transformation, row: ParcelRow) -> ParcelReport:
     return ParcelReport.model_validate(
-        row._asdict() | {"member": transformation.name, "input_count": len(row.input_ids)}
+        row._asdict()
+        | {
+            "member": transformation.name,
+            "input_count": len(row.input_ids),
+            "commands": legality.possible_for_parcel(transformation.workgraph, row.status),
+        }
     )

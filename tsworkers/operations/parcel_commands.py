@@ -4,18 +4,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tsworkers.db import parcels, workgraphs
-from tsworkers.db.session import Record, Session
+from tsworkers.db.parcels import ParcelRow
+from tsworkers.db.session import Session
 from tsworkers.engine.changes import endings
 from tsworkers.engine.work import Batch, Work
 from tsworkers.model.entities import Transformation
-from tsworkers.model.errors import NotFound, Refused
+from tsworkers.model.errors import NotFound
 from tsworkers.model.reports import Changed
-from tsworkers.model.statuses import LIVE_PARCELS, Failure, ParcelStatus
-from tsworkers.operations.legality import require
+from tsworkers.model.statuses import Failure, ParcelStatus
+from tsworkers.operations.legality import require_of_parcel
 from tsworkers.operations.references import commanding
 
 
-def find_parcel(db: Session, parcel_id: int) -> tuple[Transformation, Record]:
+def find_parcel(db: Session, parcel_id: int) -> tuple[Transformation, ParcelRow]:
     if (parcel := parcels.by_id(db, [parcel_id]).get(parcel_id)) is None:
         raise NotFound(f"There is no parcel {parcel_id}. `tsworkers parcels list W` lists them.")
     return workgraphs.transformation(db, parcel.transformation_id), parcel
@@ -37,18 +38,11 @@ def fail(work: Work, parcel_id: int) -> Changed:
 @contextmanager
 def _parcel_command(
     work: Work, parcel_id: int, command: str
-) -> Iterator[tuple[Batch, Transformation, Record]]:
+) -> Iterator[tuple[Batch, Transformation, ParcelRow]]:
     key = find_parcel(work.db, parcel_id)[0].workgraph.key
     with commanding(work, key) as (batch, _):
         transformation, parcel = find_parcel(batch.db, parcel_id)
-        require(transformation.workgraph, "parcels")
-        live = "fail" if parcel.status == ParcelStatus.COMPLETING else "cancel"
-        possible = live if parcel.status in LIVE_PARCELS else None
-        if command != possible:
-            raise Refused(
-                f"`parcels {command}` is not possible: parcel {parcel_id} is {parcel.status}. "
-                f"Possible now: {f'parcels {possible}' if possible else 'only looking'}."
-            )
+        require_of_parcel(transformation.workgraph, parcel_id, parcel.status, command)
         yield batch, transformation, parcel
         batch.log(f"parcels {command} {parcel_id}", transformation.id)
         batch.wake_transformation(transformation)

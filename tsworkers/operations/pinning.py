@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from tsworkers.db import catalogue, parcels, pins, replicas, waits, workgraphs
+from tsworkers.db.inputs import InputRow
 from tsworkers.db.pins import Pin
-from tsworkers.db.session import Record
 from tsworkers.engine.files import in_place
 from tsworkers.engine.work import Work
 from tsworkers.model import limits
@@ -68,7 +68,7 @@ def _folder_pin(work: Work, folder: Version, budget: int) -> Pin:
 
 
 def as_they_are_now(
-    work: Work, transformation: Transformation, inputs: Iterable[Record]
+    work: Work, transformation: Transformation, inputs: Iterable[InputRow]
 ) -> list[Pin]:
     """Register the present version of these inputs' files and partners, and return pins for them.
 
@@ -93,7 +93,9 @@ def as_they_are_now(
     return in_place.pins_for(work, transformation.workgraph.secondary_patterns, found)
 
 
-def _partners(work: Work, transformation: Transformation, inputs: list[Record]) -> set[str]:
+def _partners(
+    work: Work, transformation: Transformation, inputs: list[InputRow]
+) -> set[str | None]:
     """Those that they had in their last parcels."""
     if not transformation.definition.partners:
         return set()
@@ -103,7 +105,7 @@ def _partners(work: Work, transformation: Transformation, inputs: list[Record]) 
         for parcel in parcels.by_id(
             work.db, filter(None, (row.parcel_id for row in inputs))
         ).values()
-        for found in parcel.plan["partners"].values()
+        for found in parcel.partners.values()
         for id_, partner in zip(parcel.input_ids, found, strict=False)
         if id_ in ids
     }

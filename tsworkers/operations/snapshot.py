@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tsworkers.db import inputs, wakeups, workgraphs
-from tsworkers.db.session import Record, Session
+from tsworkers.db.session import Session
+from tsworkers.db.wakeups import WakeupRow
 from tsworkers.engine.activity import moves_by_itself, ready_to_act
 from tsworkers.model.entities import Delays, Transformation, Workgraph
 from tsworkers.model.machines import PHASES
 from tsworkers.model.reports import RoleError
-from tsworkers.model.statuses import PARCELS_IN_FLIGHT, InputStatus, Role, WorkgraphStatus
+from tsworkers.model.statuses import PARCELS_IN_FLIGHT, InputStatus, Pauser, Role, WorkgraphStatus
 
 # A plugin that has failed this often in a row, some 15 s of back-off, will not mend itself.
 HOPELESS_ATTEMPTS = 6
@@ -20,7 +21,7 @@ SUSPECT_ATTEMPTS = 3
 @dataclass(frozen=True)
 class Snapshot:
     transformations: list[Transformation]
-    wakeups: Sequence[Record]
+    wakeups: Sequence[WakeupRow]
     delayed: dict[int, Delays]
 
     @classmethod
@@ -61,37 +62,51 @@ class Snapshot:
             if w.error or w.attempts >= SUSPECT_ATTEMPTS
         ]
 
+    def waits_for_person(self, transformation: Transformation) -> bool:
+        """Whether something of its own does, whatever else can move."""
+        phase = PHASES.get(self.workgraph.status)
+        return bool(
+            transformation.held
+            or transformation.inputs.count(InputStatus.PROBLEMATIC)
+            or (
+                transformation.paused_by not in (None, Pauser.APPROVAL)
+                and not transformation.drained
+            )
+            or (phase and transformation.status is phase.blocked)
+            or transformation.id in self._stuck
+        )
+
     @property
     def needs_person(self) -> bool:
-        status, transformations = self.workgraph.status, self.transformations
-        if status in (WorkgraphStatus.NEW, WorkgraphStatus.APPROVING_BLOCKED):
+        """Whether nothing in the workgraph can move until a person acts."""
+        workgraph, transformations = self.workgraph, self.transformations
+        if workgraph.status in (WorkgraphStatus.NEW, WorkgraphStatus.APPROVING_BLOCKED):
             return True
-        hopeless = [
-            w for w in self.wakeups if w.plugin_at_fault and w.attempts >= HOPELESS_ATTEMPTS
-        ]
-        stuck = {w.subject for w in hopeless if w.role != Role.STEER}
-        if len(hopeless) < len(self.wakeups) or any(
-            self._moves(m, m.id in stuck) for m in transformations
-        ):
+        if len(self._hopeless) < len(self.wakeups) or any(map(self._moves, transformations)):
             return False
-        if hopeless:
+        if self._hopeless:
             return True
-        if status in PHASES:
-            return not ready_to_act(transformations) and any(
-                m.status is PHASES[status].blocked for m in transformations
-            )
-        if status is not WorkgraphStatus.ACTIVE:
-            return False
-        held = any(
-            m.held or m.inputs.count(InputStatus.PROBLEMATIC) or (m.paused_by and not m.drained)
-            for m in transformations
+        waiting = any(map(self.waits_for_person, transformations))
+        if workgraph.status in PHASES:
+            return waiting and not ready_to_act(transformations)
+        # With nothing to do and nothing to wait for, only a hook could still move it.
+        hooked = workgraph.definition.active_hooks or any(
+            transformation.definition.active_hook for transformation in transformations
         )
-        hooked = self.workgraph.definition.active_hooks or any(
-            m.definition.active_hook for m in transformations
+        return workgraph.status is WorkgraphStatus.ACTIVE and (
+            waiting or workgraph.guard_suspended or not hooked
         )
-        return held or self.workgraph.guard_suspended or not hooked
 
-    def _moves(self, transformation: Transformation, stuck: bool) -> bool:
-        if stuck:
+    @property
+    def _hopeless(self) -> list[WakeupRow]:
+        return [w for w in self.wakeups if w.plugin_at_fault and w.attempts >= HOPELESS_ATTEMPTS]
+
+    @property
+    def _stuck(self) -> set[int]:
+        """The transformations whose plugin keeps failing."""
+        return {w.subject for w in self._hopeless if w.role is not Role.STEER}
+
+    def _moves(self, transformation: Transformation) -> bool:
+        if transformation.id in self._stuck:
             return bool(transformation.parcels.count(*PARCELS_IN_FLIGHT))
         return moves_by_itself(transformation, self.delays(transformation).timed)

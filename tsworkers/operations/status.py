@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 
 from tsworkers.db import log, replicas, workgraphs
-from tsworkers.db.session import Record, Session
+from tsworkers.db.replicas import Transferred
+from tsworkers.db.session import Session
 from tsworkers.model.entities import Overview, Transformation
 from tsworkers.model.reports import (
     FeederReport,
+    Progress,
     TransformationReport,
     WorkgraphReport,
     WorkgraphSummary,
 )
 from tsworkers.model.statuses import InputStatus, ParcelStatus
+from tsworkers.operations import legality
 from tsworkers.operations.references import find_workgraph
 from tsworkers.operations.snapshot import Snapshot
 
@@ -36,6 +39,7 @@ def status(db: Session, reference: str, *, destructive: bool = False) -> Workgra
         dict(snapshot.workgraph)
         | {
             "needs_person": snapshot.needs_person,
+            "commands": legality.offers(snapshot.transformations),
             "history": history,
             "outputs": list(snapshot.workgraph.definition.outputs),
             "errors": snapshot.errors(None),
@@ -48,7 +52,7 @@ def status(db: Session, reference: str, *, destructive: bool = False) -> Workgra
 
 
 def _transformation(
-    snapshot: Snapshot, transformation: Transformation, moved: Sequence[Record]
+    snapshot: Snapshot, transformation: Transformation, moved: Sequence[Transferred]
 ) -> TransformationReport:
     feeder, definition = transformation.feeder, transformation.definition
     return TransformationReport.model_validate(
@@ -57,6 +61,9 @@ def _transformation(
             "inputs": _counts(transformation.inputs, InputStatus),
             "parcels": _counts(transformation.parcels, ParcelStatus),
             "held": transformation.held,
+            "needs_person": snapshot.waits_for_person(transformation),
+            "commands": legality.possible_for(transformation),
+            "progress": Progress.of({s: transformation.inputs.count(s) for s in InputStatus}),
             "kind": "data" if definition.transfer else "compute",
             "operation": definition.transfer and definition.transfer.operation,
             "storages": {

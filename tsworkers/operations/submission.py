@@ -168,12 +168,10 @@ def _surveys_alike(
 ) -> bool:
     """Whether a stored feeder, which a migration may have given arguments, finds what it first did."""
     for transformation in transformations:
-        if transformation.external and what == files_of_input(
-            transformation.definition.workgraph_input or ""
-        ):
-            args = registry.load("feeder", transformation.feeder.name).parse(
-                transformation.feeder.args
-            )
-            with suppress(BadRequest, AttributeError):
-                return bool(args.survey(work.runtime.storage) == survey)  # type: ignore[attr-defined]
+        feeds = files_of_input(transformation.definition.workgraph_input or "")
+        if not transformation.external or feeds != what:
+            continue
+        if again := registry.attribute("feeder", transformation.feeder, "survey"):
+            with suppress(BadRequest):
+                return bool(again(work.runtime.storage) == survey)
     return False

@@ -8,7 +8,7 @@ from tsworkers.db import actions, inputs, workers
 from tsworkers.db.session import Session
 from tsworkers.model.entities import Transformation
 from tsworkers.model.machines import PHASES
-from tsworkers.model.reports import Cause, Hold, Why
+from tsworkers.model.reports import Hold, Why
 from tsworkers.model.statuses import (
     DATA_BACKEND,
     JOBS_QUEUE,
@@ -23,9 +23,10 @@ from tsworkers.model.statuses import (
     WorkgraphStatus,
 )
 from tsworkers.model.wording import plural
-from tsworkers.operations.action_commands import SIGN_OFF, blocking
+from tsworkers.operations.legality import blocking, is_sign_off
 from tsworkers.operations.references import find_workgraph
 from tsworkers.operations.snapshot import Snapshot
+from tsworkers.plugins import registry
 
 CAUSES_SHOWN = 10
 _QUEUE_OF = {"workers": JOBS_QUEUE, DATA_BACKEND: TRANSFERS_QUEUE}
@@ -111,16 +112,16 @@ def _workgraph(snapshot: Snapshot) -> Iterator[Hold]:
 def _actions(db: Session, snapshot: Snapshot) -> Iterator[Hold]:
     workgraph = snapshot.workgraph
     rows = actions.of_workgraph(db, workgraph.key)
-    for action in blocking(rows, snapshot.transformations):
-        owner = "/".join(filter(None, (workgraph.short_id, action.member)))
-        if action.name == SIGN_OFF:
+    for action in blocking(rows, workgraph):
+        owner = "/".join(filter(None, (workgraph.short_id, action.transformation)))
+        if is_sign_off(action):
             yield Hold(
                 kind="sign-off", message=action.message, commands=[_command("approve", owner)]
             )
         else:
             yield Hold(
                 kind="blocked",
-                member=action.member,
+                member=action.transformation,
                 message=f"{action.name} failed: {action.message}",
                 commands=[
                     _command("actions", verb, owner, action.name) for verb in ("rerun", "force")
@@ -130,7 +131,9 @@ def _actions(db: Session, snapshot: Snapshot) -> Iterator[Hold]:
     for action in rows:
         if action.result == ActionResult.PENDING and action.list == running:
             yield Hold(
-                kind="pending", member=action.member, message=f"{action.name}: {action.message}"
+                kind="pending",
+                member=action.transformation,
+                message=f"{action.name}: {action.message}",
             )
 
 
@@ -150,9 +153,7 @@ def _transformation(
         yield hold(
             kind="quarantine",
             message=plural(count, "quarantined input"),
-            causes=[
-                Cause(**row._asdict()) for row in inputs.causes(db, transformation.id, CAUSES_SHOWN)
-            ],
+            causes=inputs.causes(db, transformation.id, CAUSES_SHOWN),
             commands=[_command("inputs", verb, reference) for verb in ("reset", "write-off")],
         )
     if count := transformation.parcels.count(*PARCELS_IN_FLIGHT):
@@ -193,15 +194,16 @@ def _feeder(transformation: Transformation) -> Hold:
 
 def _packer(transformation: Transformation, count: int) -> Hold:
     packer, held = transformation.definition.packer, plural(count, "input")
-    if packer.name == "FixedSize" and count < packer.args["group_size"]:
-        held = f"{count} of {packer.args['group_size']} inputs"
+    if (full := registry.attribute("packer", packer, "full_size")) and count < full:
+        held = f"{count} of {full} inputs"
     message = f"{packer.name} is holding {held}"
     if not transformation.definition.divisible:
+        # While upstream is open, such a packer ignores a flush.
         if transformation.feeder.enabled or transformation.workgraph.scouting:
             return Hold(
                 kind="waiting",
                 member=transformation.name,
-                message=f"{message} until the rest have come",
+                message=f"{message} until the rest have come. A flush can help only once upstream has ended",
             )
         message += ", since some that belong with them never came. A flush goes on without those"
     commands = [_command("flush", transformation.reference)]

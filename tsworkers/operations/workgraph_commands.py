@@ -1,14 +1,11 @@
 """Steering a workgraph, its transformations and their feeders."""
 
-from collections.abc import Callable
-from functools import partial
-
 from pydantic import ValidationError
 
 from tsworkers.db import workgraphs
 from tsworkers.engine.changes import feeder_control, lifecycle
 from tsworkers.engine.plugins.catalogue_view import CatalogueView
-from tsworkers.engine.work import Batch, Work
+from tsworkers.engine.work import Work
 from tsworkers.model.entities import Transformation
 from tsworkers.model.errors import BadRequest, Refused, explain, suggest
 from tsworkers.model.hints import Requirements
@@ -32,25 +29,12 @@ from tsworkers.operations.references import (
     pick_transformation,
 )
 
-_DESTRUCTIVE = (Command.HALT, Command.CANCEL, Command.ARCHIVE)
-_COMMANDS: dict[Command, Callable[[Batch, list[Transformation]], None]] = {
-    Command.START: lifecycle.start,
-    Command.DRAIN: lifecycle.drain,
-    Command.HALT: lifecycle.halt,
-    Command.CANCEL: lifecycle.cancel,
-    Command.REOPEN: lifecycle.reopen,
-    Command.END_SCOUT: partial(lifecycle.accept_scout, why="the scout was ended"),
-    Command.ARCHIVE: partial(
-        lifecycle.enter_phase, status=WorkgraphStatus.ARCHIVING, why="archived"
-    ),
-}
-
 
 def steer(work: Work, reference: str, command: Command) -> Changed:
-    key = find_workgraph(work.db, reference, destructive=command in _DESTRUCTIVE).key
+    key = find_workgraph(work.db, reference, destructive=bool(command.warning)).key
     with commanding(work, key) as (batch, transformations):
         require(transformations[0].workgraph, command)
-        _COMMANDS[command](batch, transformations)
+        getattr(lifecycle, command.name.lower())(batch, transformations)
         now = workgraphs.load(batch.db, key)
     closing = f", {now.closing}ing" if now.closing and now.status is WorkgraphStatus.ACTIVE else ""
     return Changed(message=f"Workgraph {now.short_id} is {now.status}{closing}.")
@@ -148,9 +132,9 @@ def _check_change(work: Work, transformation: Transformation, request: FeederCha
 
 
 def set_requirements(work: Work, reference: str, name: str, changes: Json) -> Changed:
-    for name in changes.keys() - Requirements.model_fields.keys():
+    for key in changes.keys() - (Requirements.model_fields.keys() - {"output_se"}):
         raise BadRequest(
-            f"There is no requirement '{name}'. {suggest(name, Requirements.model_fields)}"
+            f"There is no requirement '{key}'. {suggest(key, Requirements.model_fields)}"
         )
     with commanding(work, find_workgraph(work.db, reference).key) as (batch, transformations):
         require(transformations[0].workgraph, "requirements")
@@ -176,7 +160,8 @@ def set_requirements(work: Work, reference: str, name: str, changes: Json) -> Ch
         batch.log(f"requirements set: {changes}", transformation.id)
         batch.wake(Role.DISPATCH, transformation.id)
     return Changed(
-        message=f"Future parcels of {transformation.reference} ask for {merged.model_dump(exclude_none=True)}."
+        message=f"Future parcels of {transformation.reference} ask for "
+        f"{merged.model_dump(exclude_none=True)}."
     )
 
 

@@ -1,7 +1,13 @@
-"""Everything that a plugin's author needs to import. The built-ins are in the modules beside it."""
+"""Everything that a plugin's author needs to import. The built-ins import nothing else."""
 
+from tsworkers.model import limits
+from tsworkers.model.cells import column_name, count_in, number_in, value_of
 from tsworkers.model.entities import Overview, Transformation, Workgraph
+from tsworkers.model.errors import BadRequest, Unavailable, suggest
 from tsworkers.model.hints import Strict
+from tsworkers.model.identity import Json, file_key, storable
+from tsworkers.model.limits import MIB
+from tsworkers.model.paging import PAGE, pages
 from tsworkers.model.proposals import (
     AcceptScout,
     Delay,
@@ -9,9 +15,13 @@ from tsworkers.model.proposals import (
     EnableFeeder,
     ExtendScout,
     FailedInput,
+    FailureDecision,
+    FeederProposal,
     Flush,
+    HookOperation,
     Input,
     NoMoreInputs,
+    PackerProposal,
     Parcel,
     Pause,
     PooledInput,
@@ -25,51 +35,96 @@ from tsworkers.model.proposals import (
     Split,
     Verdict,
 )
-from tsworkers.model.queries import CatalogueFile, Conditions
-from tsworkers.model.statuses import ActionResult, Failure, InputStatus, ParcelStatus
-from tsworkers.ports import Catalogue, Partners, WorkgraphView
-from tsworkers.settings import Settings
-from tsworkers.storage import Storage
+from tsworkers.model.queries import Bound, CatalogueFile, Conditions
+from tsworkers.model.statuses import (
+    LIVE_INPUTS,
+    LIVE_PARCELS,
+    ActionResult,
+    Failure,
+    InputStatus,
+    ParcelStatus,
+)
+from tsworkers.model.wording import plural
+from tsworkers.plugins.declarations import Flushes, ReadsStreams, RunsProcess, SignOff
+from tsworkers.ports import Catalogue, Housekeeping, Inspection, Partners, Progress, WorkgraphView
+from tsworkers.settings import HOST, Settings
+from tsworkers.storage import Storage, lfn_in_place
+from tsworkers.storage.element import Entry
+from tsworkers.storage.lists import read_list_at, with_decimals_as_numbers
 
-# The name under which plugins import it.
+# Plugins may import it under either name.
 Member = Transformation
 
 __all__ = [
+    "HOST",
+    "LIVE_INPUTS",
+    "LIVE_PARCELS",
+    "MIB",
+    "PAGE",
     "AcceptScout",
     "ActionResult",
+    "BadRequest",
+    "Bound",
     "Catalogue",
     "CatalogueFile",
     "Conditions",
     "Delay",
     "DisableFeeder",
     "EnableFeeder",
+    "Entry",
     "ExtendScout",
     "FailedInput",
     "Failure",
+    "FailureDecision",
+    "FeederProposal",
     "Flush",
+    "Flushes",
+    "HookOperation",
+    "Housekeeping",
     "Input",
     "InputStatus",
+    "Inspection",
+    "Json",
     "Member",
     "NoMoreInputs",
     "Overview",
+    "PackerProposal",
     "Parcel",
     "ParcelStatus",
     "Partners",
     "Pause",
     "PooledInput",
+    "Progress",
     "Quarantine",
+    "ReadsStreams",
     "Reject",
     "Replica",
     "Retry",
+    "RunsProcess",
     "SetFeederArgs",
     "SetFeederState",
     "SetHookState",
     "Settings",
+    "SignOff",
     "Split",
     "Storage",
     "Strict",
     "Transformation",
+    "Unavailable",
     "Verdict",
     "Workgraph",
     "WorkgraphView",
+    "column_name",
+    "count_in",
+    "file_key",
+    "lfn_in_place",
+    "limits",
+    "number_in",
+    "pages",
+    "plural",
+    "read_list_at",
+    "storable",
+    "suggest",
+    "value_of",
+    "with_decimals_as_numbers",
 ]

@@ -7,10 +7,10 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, Literal, get_type_hints
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from tsworkers.model.errors import NotFound, PluginError, suggest
-from tsworkers.model.hints import Strict
+from tsworkers.model.hints import Plugin, Strict
 
 Kind = Literal["feeder", "packer", "hook", "action"]
 KINDS: tuple[Kind, ...] = ("feeder", "packer", "hook", "action")
@@ -104,3 +104,19 @@ def load_built_ins() -> None:
         for name, entry in installed(kind).items():
             if entry.module.startswith("tsworkers."):
                 load(kind, name)
+
+
+def declares(kind: Kind, name: str, base: type[BaseModel]) -> bool:
+    """Whether a plugin's arguments derive from one of `declarations`. One that is missing does not."""
+    try:
+        return issubclass(load(kind, name).args_model, base)
+    except (NotFound, PluginError):
+        return False
+
+
+def attribute(kind: Kind, plugin: Plugin, name: str) -> Any:
+    """What a plugin's arguments say under one of the names that the core reads, or else None."""
+    try:
+        return getattr(load(kind, plugin.name).parse(plugin.args), name, None)
+    except (NotFound, PluginError, ValidationError):
+        return None

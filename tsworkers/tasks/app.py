@@ -62,14 +62,15 @@ def _serve(role: Role, subject: int, *, wanted: bool = False, flush: Json | None
 def _describe(role: Role, subject: int) -> tuple[str, Json]:
     """A subject's label, and its ids for the log."""
     with runtime.database.session() as db:
-        step = None if role is Role.STEER else health.step(db, subject)
-        if step is None and role is not Role.STEER:
+        if role is Role.STEER:
+            workgraph = workgraphs.load(db, subject)
+            return f"{workgraph.name} ({workgraph.short_id})", {"workgraph": workgraph.id}
+        if workgraphs.key_of_transformation(db, subject) is None:
             return f"subject {subject}", {}
-        workgraph = workgraphs.load(db, step.workgraph_key if step else subject)
-    name, ids = workgraph.name, {"workgraph": workgraph.id}
-    if step:
-        return f"{name}/{step.name} ({workgraph.short_id})", ids | {"transformation_id": subject}
-    return f"{name} ({workgraph.short_id})", ids
+        transformation = workgraphs.transformation(db, subject)
+    workgraph = transformation.workgraph
+    ids = {"workgraph": workgraph.id, "transformation_id": subject}
+    return f"{workgraph.name}/{transformation.name} ({workgraph.short_id})", ids
 
 
 def _define_role_task(role: Role) -> None:

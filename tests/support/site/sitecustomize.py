@@ -34,7 +34,9 @@ def _install(folder):
             for f in traceback.extract_stack()
             if "/tsworkers/" in f.filename and Path(f.filename).stem not in ("work", "session")
         ]
-        where = f"{Path(frames[-1].filename).stem}.{frames[-1].name}:{frames[-1].lineno} {name}"
+        file = Path(frames[-1].filename)
+        module = file.parent.name if file.stem == "role" else file.stem
+        where = f"{module}.{frames[-1].name}:{frames[-1].lineno} {name}"
         if (folder / "crash").exists() and "housekeeping" not in where and first_at(where):
             os.kill(os.getpid(), signal.SIGKILL)
         if (

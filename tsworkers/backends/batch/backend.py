@@ -7,7 +7,6 @@ from collections.abc import Collection, Sequence
 from tsworkers.backends.batch.polling import Poller
 from tsworkers.backends.batch.scheduler import Rejected, Scheduler, TooMany
 from tsworkers.backends.batch.spool import Spool
-from tsworkers.backends.in_database import as_ended
 from tsworkers.db import batch_jobs, job_tables, workgraphs
 from tsworkers.db.session import Session
 from tsworkers.model.errors import Unavailable
@@ -102,7 +101,7 @@ class BatchBackend:
     def poll(self, after_parcel_id: int, limit: int) -> list[Ended]:
         if not after_parcel_id:
             self._poller.take(batch_jobs.live(*self._ours))
-        return as_ended(batch_jobs.ended(*self._ours, after_parcel_id, limit))
+        return batch_jobs.ended(*self._ours, after_parcel_id, limit)
 
     def next_poll_seconds(self) -> float | None:
         age = batch_jobs.seconds_since_submission(*self._ours)

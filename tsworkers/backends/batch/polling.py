@@ -7,7 +7,8 @@ from tsworkers.backends.batch.scheduler import Scheduler, Sighting, State
 from tsworkers.backends.batch.spool import Spool
 from tsworkers.backends.in_database import CANCELLED
 from tsworkers.db import batch_jobs
-from tsworkers.db.session import Record, Session
+from tsworkers.db.batch_jobs import BatchJob
+from tsworkers.db.session import Session
 from tsworkers.model.jobs import Ending, Outcome
 from tsworkers.settings.batch import Batch
 
@@ -28,7 +29,7 @@ class Poller:
         self._settings = settings
         self._deadline = deadline
 
-    def take(self, jobs: Sequence[Record], *, at_once: bool = False) -> None:
+    def take(self, jobs: Sequence[BatchJob], *, at_once: bool = False) -> None:
         """Record the outcomes of those that have ended. The scheduler is asked only when it is due."""
         unlisted_for = min((job.unlisted_for for job in jobs), default=0)
         reported = self._spool.reports(jobs)
@@ -46,7 +47,7 @@ class Poller:
         if at_once or unlisted_for >= min(interval, self._settings.listing_seconds):
             self._consult(jobs)
 
-    def _consult(self, jobs: Sequence[Record]) -> None:
+    def _consult(self, jobs: Sequence[BatchJob]) -> None:
         batch_jobs.mark_listed(self._db, [job.token for job in jobs])
         listing = self._scheduler.listing({job.tag for job in jobs})
         # After the listing, so that a job which has left the queue has had its say.
@@ -69,7 +70,9 @@ class Poller:
             group = outcomes[start : start + OUTCOMES_AT_ONCE]
             batch_jobs.end(self._db, {job.token: self._spool.collect(job, o) for job, o in group})
 
-    def _judge(self, job: Record, seen: Sighting | None, report: Outcome | None) -> Outcome | None:
+    def _judge(
+        self, job: BatchJob, seen: Sighting | None, report: Outcome | None
+    ) -> Outcome | None:
         """None while it may yet run. A report of CANCELLED says only that the node was signalled."""
         if seen and seen.state is State.ALIVE:
             return None
@@ -85,7 +88,7 @@ class Poller:
             update=verdict.model_dump(include={"ending", "reason", "exceeded"}) | {"outputs": []}
         )
 
-    def _verdict(self, job: Record, seen: Sighting | None) -> Outcome | None:
+    def _verdict(self, job: BatchJob, seen: Sighting | None) -> Outcome | None:
         name = self._scheduler.name
         if seen and seen.state is not State.HELD:
             return seen.verdict
@@ -99,7 +102,7 @@ class Poller:
         return None
 
 
-def _doubt(job: Record, seen: Sighting | None) -> str | None:
+def _doubt(job: BatchJob, seen: Sighting | None) -> str | None:
     if seen:
         return HELD if seen.state is State.HELD else None
     return MISSING if job.accepted else None

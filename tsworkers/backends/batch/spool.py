@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from tsworkers.backends.batch import file_transfer
 from tsworkers.backends.batch.scheduler import Scheduler
-from tsworkers.db.session import Record
+from tsworkers.db.batch_jobs import BatchJob
 from tsworkers.home import Home
 from tsworkers.job.batch_files import MANIFEST, SCRIPT, BatchFiles, Manifest
 from tsworkers.job.logs import tail
@@ -67,7 +67,7 @@ class Spool:
                     sender.lay_out(job, batch_files)
         return directory
 
-    def reports(self, jobs: Sequence[Record]) -> dict[str, Outcome]:
+    def reports(self, jobs: Sequence[BatchJob]) -> dict[str, Outcome]:
         """The outcomes that nodes have handed back, by token."""
         names = {tag: self._names(tag) for tag in {job.tag for job in jobs}}
         found = {}
@@ -84,14 +84,14 @@ class Spool:
         traces = (BatchFiles(self._root, 0).log.suffix, BatchFiles(self._root, 0).outcome.suffix)
         return {tag for tag in tags if any(name.endswith(traces) for name in self._names(tag))}
 
-    def collect(self, job: Record, outcome: Outcome) -> Outcome:
+    def collect(self, job: BatchJob, outcome: Outcome) -> Outcome:
         """Put away the files that came back with an outcome."""
         if self._scheduler.mounted is None or (outcome.ending is Ending.LOST and not outcome.kept):
             return outcome
         with self._reporting():
             return file_transfer.receive(Storage(self._settings), self._batch_files(job), outcome)
 
-    def log_tail(self, job: Record) -> str:
+    def log_tail(self, job: BatchJob) -> str:
         with self._reporting():
             said = tail(self._batch_files(job).log).decode(errors="replace")
         return storable(said, limits.LOG_TAIL_BYTES)
@@ -120,7 +120,7 @@ class Spool:
                 manifest.reached[name] = {"url": url, "options": elements[name].revealed_options()}
         return manifest
 
-    def _batch_files(self, job: Record) -> BatchFiles:
+    def _batch_files(self, job: BatchJob) -> BatchFiles:
         return BatchFiles(self._root / job.tag, job.position)
 
     def _names(self, tag: str) -> set[str]:

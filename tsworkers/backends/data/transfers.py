@@ -74,7 +74,7 @@ class TransferRunner:
             return
         if lfn is None or not (family := catalogue.family(db, lfn)):
             raise Refused("the file is not in the catalogue")
-        key = workgraphs.key_of_transformation(db, job.transformation_id)
+        key = workgraphs.key_of_transformation(db, job.transformation_id) or 0
         for file_id in family:
             with locks.file(db, file_id):
                 file = catalogue.by_id(db, file_id)
@@ -133,7 +133,7 @@ class TransferRunner:
         # The reading may have taken hours.
         for original in originals:
             original.check_again()
-        for name, path in replicas.mark_going(db, [file.id], storages):
+        for name, path, *_ in replicas.mark_going(db, [file.id], storages):
             self._storage[name].remove(path)
         replicas.record_removed(db, [file.id], storages, counted_for=job.transformation_id)
 

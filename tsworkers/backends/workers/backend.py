@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from tsworkers.backends.in_database import CANCELLED, InDatabase, as_ended
+from tsworkers.backends.in_database import CANCELLED, InDatabase
 from tsworkers.db import parcels, worker_jobs, workers
 from tsworkers.db.session import Session
 from tsworkers.model.jobs import Ending, Job, Outcome
@@ -59,9 +59,7 @@ class Workers(InDatabase):
         worker_jobs.cancel(self._db, tokens, CANCELLED)
 
     def poll(self, after_parcel_id: int, limit: int) -> list[Ended]:
-        return as_ended(
-            worker_jobs.ended(self._db, self._transformation.id, after_parcel_id, limit)
-        )
+        return worker_jobs.ended(self._db, self._transformation.id, after_parcel_id, limit)
 
     def next_poll_seconds(self) -> None:
         """A slot wakes `complete` when a job ends."""

@@ -47,14 +47,12 @@ class Worker:
 
 def end_jobs_of_dead_slots(db: Session, settings: Settings, worker: Worker) -> set[int]:
     """End at once the jobs of this worker's dead processes. Returns their transformations."""
-    affected = set()
-    for job in worker_jobs.running_on(db, worker.name):
-        if not _alive(job.slot) and worker_jobs.end_if_running(db, {job.token: LOST}):
-            affected.add(job.transformation_id)
+    dead = [job for job in worker_jobs.running_on(db, worker.name) if not _alive(job.slot)]
+    ended = worker_jobs.end_if_running(db, {job.token: LOST for job in dead}) if dead else []
     for directory in worker.scratch(settings).glob("*-*"):
         if not _alive(directory.name):
             shutil.rmtree(directory, ignore_errors=True)
-    return affected
+    return {job.transformation_id for job in dead if job.token in ended}
 
 
 def slot_name(pid: int) -> str | None:

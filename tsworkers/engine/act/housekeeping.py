@@ -52,7 +52,7 @@ class Housekeeper:
             work, transformation, outputs, resume.get("removed", {})
         ):
             ids = [file.id for file in files]
-            for storage, path in replicas.mark_going(db, ids):
+            for storage, path, *_ in replicas.mark_going(db, ids):
                 work.runtime.storage[storage].remove(path)
             replicas.record_removed(db, ids)
             if work.out_of_time:

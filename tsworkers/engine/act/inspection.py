@@ -78,7 +78,7 @@ class Inspector:
         for page in inputs.selected(db, transformation.id, left, self._work.settings.batch_size):
             lfns = {key_of(row.lfn, row.descriptor): row.lfn for row in page}
             statuses = waits.statuses(db, other.id, lfns)
-            if found := [lfns[key] for key, there in statuses.items() if there <= done]:
+            if found := [str(lfns[key]) for key, there in statuses.items() if there <= done]:
                 return found[:EXAMPLES]
         return []
 

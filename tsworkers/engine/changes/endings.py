@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from tsworkers.db import inputs, waits
-from tsworkers.db.session import Record
+from tsworkers.db.parcels import ParcelRow
 from tsworkers.engine import transitions
 from tsworkers.engine.changes import feeder_control
 from tsworkers.engine.work import Batch
@@ -19,7 +19,7 @@ _MOST_DOUBLINGS = 99
 
 @dataclass(frozen=True)
 class Failed:
-    parcel: Record
+    parcel: ParcelRow
     failure: Failure
     reason: str
     outcome: Outcome | None = None
@@ -81,7 +81,7 @@ def cancel(
     batch: Batch,
     transformation: Transformation,
     old: ParcelStatus,
-    parcels: Sequence[Record],
+    parcels: Sequence[ParcelRow],
     outcomes: Mapping[int, Outcome] | None = None,
 ) -> set[int]:
     """Returns the parcels that moved. Their inputs did not fail, and will not be retried."""
@@ -93,7 +93,7 @@ def cancel(
 
 
 def request_cancellation(
-    batch: Batch, transformation: Transformation, parcels: Sequence[Record]
+    batch: Batch, transformation: Transformation, parcels: Sequence[ParcelRow]
 ) -> None:
     """Cancel live parcels that were read under this batch's exclusive gate."""
     unsent = [parcel for parcel in parcels if parcel.status == ParcelStatus.UNASSIGNED]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tsworkers.db.session import Record
+from tsworkers.db.inputs import InputRow
 from tsworkers.model.cells import count_in
 from tsworkers.model.identity import Json, input_hash
 from tsworkers.model.jobs import Portion
@@ -29,7 +29,7 @@ def input_row(lfn: str | None, lfn_size: int, descriptor: Json | None) -> Json:
     }
 
 
-def child_rows(parent: Record, portions: Sequence[Portion]) -> list[Json]:
+def child_rows(parent: InputRow, portions: Sequence[Portion]) -> list[Json]:
     """Portions that do not state their bytes or events share what the others leave."""
     sizes = _shared_out(parent.lfn_size, [portion.lfn_size for portion in portions])
     events = _shared_out(parent.events, [_stated_events(portion.data) for portion in portions])

@@ -49,7 +49,7 @@ def extend_scout(batch: Batch, transformations: Transformations, sample: float) 
     batch.wake(Role.STEER, batch.key)
 
 
-def approve(batch: Batch, transformations: Transformations) -> None:
+def activate(batch: Batch, transformations: Transformations) -> None:
     """Lift the feeders' limits and start what was held. Nothing that the scout made is redone."""
     move_workgraph(batch, transformations[0].workgraph, W.ACTIVE, "approved")
     # This also fences any feed that is still running in scouting mode.
@@ -92,6 +92,14 @@ def reopen(batch: Batch, transformations: Transformations) -> None:
 def cancel(batch: Batch, transformations: Transformations) -> None:
     enter_phase(batch, transformations, W.CANCELLING, "cancelled")
     _stop_transformations(batch, transformations)
+
+
+def end_scout(batch: Batch, transformations: Transformations) -> None:
+    accept_scout(batch, transformations, "the scout was ended")
+
+
+def archive(batch: Batch, transformations: Transformations) -> None:
+    enter_phase(batch, transformations, W.ARCHIVING, "archived")
 
 
 def enter_phase(batch: Batch, transformations: Transformations, status: W, why: str) -> None:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from tsworkers.db import inputs, pins
-from tsworkers.db.session import Record
+from tsworkers.db.inputs import InputRow
+from tsworkers.db.parcels import ParcelRow
 from tsworkers.engine import transitions
 from tsworkers.engine.changes import endings, holds
 from tsworkers.engine.files import constants
@@ -16,7 +17,7 @@ from tsworkers.model.statuses import Failure, InputStatus, ParcelStatus, Role
 from tsworkers.model.wording import plural
 from tsworkers.storage.versions import CHANGED
 
-Results = Sequence[tuple[Record, Outcome]]
+Results = Sequence[tuple[ParcelRow, Outcome]]
 
 
 def learn(work: Work, transformation: Transformation, outcomes: Sequence[Outcome]) -> None:
@@ -72,15 +73,15 @@ def settle(work: Work, transformation: Transformation, results: Results) -> set[
 
 
 def _inputs_at_fault(
-    parcel: Record, rows: dict[int, Record], changed: dict[str, str]
+    parcel: ParcelRow, rows: dict[int, InputRow], changed: dict[str, str]
 ) -> dict[int, str]:
     blamed = {}
-    for partners in parcel.plan["partners"].values() if parcel.plan else ():
+    for partners in parcel.partners.values():
         for id_, partner in zip(parcel.input_ids, partners, strict=True):
-            if fault := changed.get(partner["lfn"]):
+            if fault := changed.get(partner["lfn"] or ""):
                 blamed[id_] = f"its partner {fault}"
     for id_ in parcel.input_ids:
-        if fault := changed.get(rows[id_].lfn):
+        if fault := changed.get(rows[id_].lfn or ""):
             blamed[id_] = f"its file {fault}"
     return blamed
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from tsworkers.db import inputs, workgraphs
-from tsworkers.db.session import Record
+from tsworkers.db.inputs import InputRow
 from tsworkers.engine import transitions
 from tsworkers.engine.changes import endings, feeder_control
 from tsworkers.engine.changes.input_rows import child_rows
@@ -15,7 +15,7 @@ from tsworkers.model.entities import Transformation
 from tsworkers.model.identity import Json
 from tsworkers.model.jobs import Portion
 from tsworkers.model.proposals import FailedInput, Quarantine, Retry, Split
-from tsworkers.model.statuses import Failure, InputStatus, Role
+from tsworkers.model.statuses import InputStatus, Role
 from tsworkers.model.wording import plural
 
 
@@ -49,7 +49,7 @@ def handle_failures(work: Work, transformation_id: int) -> Again:
     return AT_ONCE if len(failed) < transformation.inputs.count(InputStatus.FAILED) else None
 
 
-def _decide(hook: Call, failed: dict[int, Record], *, divisible: bool) -> _Decisions:
+def _decide(hook: Call, failed: dict[int, InputRow], *, divisible: bool) -> _Decisions:
     decisions, undecided = _Decisions(), set(failed)
     for decision in hook.proposals(
         failed_inputs=[_described(row, divisible) for row in failed.values()]
@@ -81,7 +81,8 @@ def _decide(hook: Call, failed: dict[int, Record], *, divisible: bool) -> _Decis
     return decisions
 
 
-def _described(row: Record, divisible: bool) -> FailedInput:
+def _described(row: InputRow, divisible: bool) -> FailedInput:
+    assert row.parcel_id and row.failure and row.reason is not None  # noqa: PT018  # it is Failed
     return FailedInput(
         id=row.id,
         lfn=row.lfn,
@@ -89,7 +90,7 @@ def _described(row: Record, divisible: bool) -> FailedInput:
         descriptor=dict(row.descriptor),
         mask=row.mask or (),
         parcel_id=row.parcel_id,
-        failure=Failure(row.failure),
+        failure=row.failure,
         reason=row.reason,
         error_count=row.error_count,
         lost_count=row.lost_count,

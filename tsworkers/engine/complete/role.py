@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from tsworkers.db import inputs, parcels, workgraphs
-from tsworkers.db.session import Record
+from tsworkers.db.parcels import ParcelRow
 from tsworkers.engine import transitions
 from tsworkers.engine.changes import endings
 from tsworkers.engine.changes.endings import Failed
@@ -15,7 +15,7 @@ from tsworkers.model.entities import Transformation
 from tsworkers.model.jobs import Ending, Outcome
 from tsworkers.model.statuses import PARCELS_IN_FLIGHT, WAITING_INPUTS, Failure, ParcelStatus, Role
 
-Results = Sequence[tuple[Record, Outcome]]
+Results = Sequence[tuple[ParcelRow, Outcome]]
 _AWAITED = (ParcelStatus.ASSIGNED, ParcelStatus.COMPLETING)
 
 
@@ -151,7 +151,7 @@ def _settle(work: Work, transformation: Transformation, results: Results) -> set
     return ended
 
 
-def _failed(parcel: Record, outcome: Outcome) -> Failed:
+def _failed(parcel: ParcelRow, outcome: Outcome) -> Failed:
     failure = Failure.JOB if outcome.ending is Ending.FAILED else Failure.LOST
     return Failed(parcel, failure, outcome.reason, outcome)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tsworkers.db.session import Record
+from tsworkers.db.inputs import InputRow
 from tsworkers.engine.changes.input_rows import child_rows
 from tsworkers.model.identity import Json, storable
 from tsworkers.model.jobs import InPortions, StatusReport
@@ -16,7 +16,7 @@ class BadReport(Exception):
 
 @dataclass
 class Fates:
-    processed: list[Record] = field(default_factory=list)
+    processed: list[InputRow] = field(default_factory=list)
     failed: dict[int, tuple[Failure, str]] = field(default_factory=dict)
     split: list[int] = field(default_factory=list)
     children_done: list[Json] = field(default_factory=list)
@@ -33,7 +33,7 @@ class Fates:
         return self.children_done + self.children_left
 
 
-def interpret(inputs: Sequence[Record], report: StatusReport | None) -> Fates:
+def interpret(inputs: Sequence[InputRow], report: StatusReport | None) -> Fates:
     if report is None:
         return Fates(processed=list(inputs))
     ids = {input_.id for input_ in inputs}
@@ -60,7 +60,7 @@ def interpret(inputs: Sequence[Record], report: StatusReport | None) -> Fates:
     return fates
 
 
-def _split(fates: Fates, parent: Record, entry: InPortions) -> None:
+def _split(fates: Fates, parent: InputRow, entry: InPortions) -> None:
     if not (entry.SUCCESS or entry.FAILURE):
         raise BadReport("the status report splits an input into nothing")
     try:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tsworkers.db import inputs, parcels
-from tsworkers.db.session import Record
+from tsworkers.db.parcels import ParcelRow
 from tsworkers.engine import transitions
 from tsworkers.engine.changes import endings, feeder_control
 from tsworkers.engine.changes.endings import Failed
@@ -22,7 +22,7 @@ from tsworkers.storage import versions
 
 @dataclass
 class Success:
-    parcel: Record
+    parcel: ParcelRow
     outcome: Outcome
     fates: Fates
     directory: str
@@ -31,7 +31,7 @@ class Success:
 
 
 def examine(
-    work: Work, transformation: Transformation, ended: Sequence[tuple[Record, Outcome]]
+    work: Work, transformation: Transformation, ended: Sequence[tuple[ParcelRow, Outcome]]
 ) -> tuple[list[Success], list[Failed]]:
     """Raises Unavailable, leaving the parcels Completing, if their storage cannot be reached."""
     rows = inputs.by_id(work.db, (id_ for parcel, _ in ended for id_ in parcel.input_ids))

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import Any
 
 from tsworkers.db import inputs, pins, workgraphs
-from tsworkers.db.session import Record
+from tsworkers.db.inputs import InputRow
+from tsworkers.db.parcels import ParcelRow
 from tsworkers.engine.files import constants
 from tsworkers.engine.work import Work
 from tsworkers.model.entities import Transformation
@@ -17,13 +17,14 @@ UNSTATED_MEMORY_MB = 1024
 
 
 def jobs_for(
-    work: Work, transformation: Transformation, parcels: Sequence[Record], token: Callable[[], str]
+    work: Work,
+    transformation: Transformation,
+    parcels: Sequence[ParcelRow],
+    token: Callable[[], str],
 ) -> list[Job]:
     definition, directory = transformation.definition, transformation.directory
     rows = inputs.by_id(work.db, (id_ for parcel in parcels for id_ in parcel.input_ids))
-    partners = [
-        p for parcel in parcels for found in _plan(parcel, "partners", {}).values() for p in found
-    ]
+    partners = [p for parcel in parcels for found in parcel.partners.values() for p in found]
     of_constants = constants.names(transformation)
     lfns = [*(row.lfn for row in rows.values()), *(p["lfn"] for p in partners), *of_constants]
     # A transfer looks its files up as it goes, under their locks.
@@ -41,10 +42,10 @@ def jobs_for(
         ]
         joined = {
             name: [JobInput(id=row.id, **partner) for row, partner in zip(own, found, strict=True)]
-            for name, found in _plan(parcel, "partners", {}).items()
+            for name, found in parcel.partners.items()
         }
         read = [*(input_.lfn for input_ in chain(fed, *joined.values())), *of_constants]
-        destination, transfer = _plan(parcel, "destination"), definition.transfer
+        destination, transfer = parcel.destination, definition.transfer
         if transfer and destination:
             transfer = transfer.model_copy(update={"storages": [destination]})
         jobs.append(
@@ -74,11 +75,7 @@ def jobs_for(
     return jobs
 
 
-def _plan(parcel: Record, part: str, default: Any = None) -> Any:
-    return parcel.plan[part] if parcel.plan else default
-
-
-def _doubled(requirements: Requirements, inputs: Sequence[Record], most: int) -> Requirements:
+def _doubled(requirements: Requirements, inputs: Sequence[InputRow], most: int) -> Requirements:
     """A retry asks for twice what one of its inputs last outgrew."""
     memory = min(max(row.memory_doublings for row in inputs), most)
     time = min(max(row.time_doublings for row in inputs), most)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tsworkers.db import parcels
-from tsworkers.db.session import Record
+from tsworkers.db.parcels import ParcelRow
 from tsworkers.engine import transitions
 from tsworkers.engine.changes import endings
 from tsworkers.engine.work import AT_ONCE, Again, Batch, Work
@@ -18,7 +18,8 @@ def recover(work: Work, transformation: Transformation) -> Again:
     stranded = parcels.unconfirmed(work.db, transformation.id, work.settings.batch_size)
     if not stranded:
         return None
-    adopted, absent = list[int](), list[Record]()
+    now = work.db.now()
+    adopted, absent = list[int](), list[ParcelRow]()
     for name in {parcel.backend for parcel in stranded}:
         backend, asked = (
             work.backend(transformation, name),
@@ -28,7 +29,10 @@ def recover(work: Work, transformation: Transformation) -> Again:
             found = backend.find([parcel.token for parcel in asked])
         adopted += (p.id for p in asked if p.token in found)
         absent += (
-            p for p in asked if p.token not in found and p.age >= backend.submit_deadline_seconds
+            p
+            for p in asked
+            if p.token not in found
+            and (now - p.status_since).total_seconds() >= backend.submit_deadline_seconds
         )
     with work.batch(transformation.workgraph.key) as batch:
         adopt(batch, transformation, adopted)

@@ -50,8 +50,8 @@ class PartnerIndex:
 
     def find(self, parameter: str, identities: Iterable[str]) -> dict[str, list[Input]]:
         found = defaultdict(list)
-        for row in waits.partners(
+        for identity, partner in waits.partners(
             self._work.db, self._transformation.id, parameter, map(file_key, identities)
         ):
-            found[row.identity].append(Input(row.lfn, row.descriptor, row.lfn_size))
+            found[identity].append(partner)
         return dict(found)

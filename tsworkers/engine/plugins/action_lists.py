@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pydantic import ValidationError
 
 from tsworkers.db import actions, workgraphs
-from tsworkers.db.session import Record
+from tsworkers.db.actions import ActionRow
 from tsworkers.engine.plugins.call import BadProposal, Call, stored_state
 from tsworkers.engine.work import AT_ONCE, Again, Batch, Work
 from tsworkers.model.entities import Transformation, Workgraph
@@ -58,7 +58,7 @@ def run_list(work: Work, run: ListRun) -> Again:
             return AT_ONCE
 
 
-def _perform(work: Work, run: ListRun, action: Record) -> Verdict:
+def _perform(work: Work, run: ListRun, action: ActionRow) -> Verdict:
     """A faulty action fails, and so blocks; an outage is raised, and so retried."""
     try:
         call = Call(

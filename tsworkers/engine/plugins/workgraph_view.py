@@ -4,12 +4,14 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from tsworkers.db import inputs, parcels, streams, wakeups, workgraphs
-from tsworkers.db.session import Record, Session
+from tsworkers.db.session import Session
+from tsworkers.db.streams import StreamRow
 from tsworkers.engine.activity import awaits_scouting_hook, moves_by_itself
 from tsworkers.model.definition import shared_stream
 from tsworkers.model.entities import Delays, Transformation, Workgraph
 from tsworkers.model.errors import NotFound, suggest
 from tsworkers.model.identity import Json, file_key
+from tsworkers.model.paging import PAGE
 from tsworkers.model.proposals import Input
 from tsworkers.model.requests import Selection
 from tsworkers.model.statuses import (
@@ -18,7 +20,6 @@ from tsworkers.model.statuses import (
 )
 from tsworkers.ports import Consumption
 
-PAGE = 2000
 _SET_ASIDE = (InputStatus.NOT_PROCESSED, InputStatus.PROBLEMATIC)
 
 
@@ -35,11 +36,10 @@ class View:
 
     def stream(self, name: str, after: int) -> Iterator[tuple[int, Input]]:
         while rows := streams.read(self._db, self._stream(name).id, after, PAGE):
-            for number, lfn, size, descriptor in rows:
-                yield number, Input(lfn, descriptor, size)
+            yield from rows
             if len(rows) < PAGE:
                 return
-            after = rows[-1].number
+            after = rows[-1][0]
 
     def stream_length(self, name: str) -> int:
         return int(self._stream(name).last_number)
@@ -94,13 +94,13 @@ class View:
             )
 
     def consumption(self, transformation: Transformation) -> Consumption:
-        return Consumption(*parcels.consumption(self._db, transformation.id))
+        return parcels.consumption(self._db, transformation.id)
 
     @cached_property
-    def _streams(self) -> dict[str, Record]:
+    def _streams(self) -> dict[str, StreamRow]:
         return streams.of_workgraph(self._db, self._key)
 
-    def _stream(self, name: str) -> Record:
+    def _stream(self, name: str) -> StreamRow:
         if name not in self._streams:
             raise NotFound(f"no stream is named '{name}'. {suggest(name, self._streams)}")
         return self._streams[name]

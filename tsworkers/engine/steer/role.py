@@ -71,7 +71,7 @@ def _approve(work: Work, transformations: Transformations) -> Again:
         move_workgraph(batch, workgraph, W.APPROVING_BLOCKED, why)
 
     def finish(batch: Batch) -> None:
-        lifecycle.approve(batch, batch.transformations())
+        lifecycle.activate(batch, batch.transformations())
 
     return run_list(
         work, ListRun(workgraph, ActionList.APPROVING, {}, still_running, block, finish)

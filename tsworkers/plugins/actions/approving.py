@@ -4,12 +4,18 @@ import math
 
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
-from tsworkers.model.hints import Strict
-from tsworkers.model.limits import MIB
-from tsworkers.model.proposals import Verdict
-from tsworkers.model.statuses import LIVE_PARCELS, ActionResult, InputStatus, ParcelStatus
-from tsworkers.model.wording import plural
-from tsworkers.ports import WorkgraphView
+from tsworkers.plugins import (
+    LIVE_PARCELS,
+    MIB,
+    ActionResult,
+    InputStatus,
+    ParcelStatus,
+    SignOff,
+    Strict,
+    Verdict,
+    WorkgraphView,
+    plural,
+)
 
 # A sample seldom holds the largest job.
 HEADROOM = 1.25
@@ -80,11 +86,7 @@ def estimate_resource_usage(*, action_args: ResourceArgs, view: WorkgraphView) -
     return Verdict(ActionResult.PASSED, "; ".join(notes) or "no job ran", requirements=requirements)
 
 
-class ManualApprovalArgs(Strict):
-    role: str | None = None
-
-
-def manual_approval(*, action_args: ManualApprovalArgs) -> Verdict:
+def manual_approval(*, action_args: SignOff) -> Verdict:
     """Fails until a person forces it, which is the sign-off."""
     by = f" by a {action_args.role}" if action_args.role else ""
     return Verdict(ActionResult.FAILED, f"waiting for a sign-off{by}")

@@ -1,15 +1,19 @@
 """Checks that a transformation did what was asked."""
 
-from pydantic import Field
-
-from tsworkers.model.entities import Transformation
-from tsworkers.model.hints import Strict
-from tsworkers.model.identity import Json
-from tsworkers.model.proposals import Verdict
-from tsworkers.model.statuses import ActionResult, InputStatus
-from tsworkers.model.wording import plural
+from tsworkers.plugins import (
+    ActionResult,
+    InputStatus,
+    Inspection,
+    Json,
+    Progress,
+    RunsProcess,
+    Strict,
+    Transformation,
+    Verdict,
+    WorkgraphView,
+    plural,
+)
 from tsworkers.plugins.actions.verdicts import verdict
-from tsworkers.ports import Inspection, Progress, WorkgraphView
 
 
 def reconcile_feeder_inputs(*, action_state: Json, inspection: Inspection) -> Verdict:
@@ -59,24 +63,8 @@ def only_unprocessed_remain(*, action_args: ConsumerArgs, inspection: Inspection
     )
 
 
-class RunProcessArgs(Strict):
-    run: str = Field(description="The tool's file.")
-    output: str = Field(
-        pattern=r"^[^./#][^/#]*$", description="The step's output that it reads, all at once."
-    )
-    input: str = Field("files", description="The tool's input that takes those files.")
-    result: str = Field(
-        "merged",
-        pattern=r"^[^./#][^/#]*$",
-        description="The tool's output, delivered as STEP.OUTPUT.",
-    )
-
-    def step_name(self, owner: str) -> str:
-        return f"{owner}.{self.output}"
-
-
 def run_process(
-    *, action_args: RunProcessArgs, transformation: Transformation, view: WorkgraphView
+    *, action_args: RunsProcess, transformation: Transformation, view: WorkgraphView
 ) -> Verdict:
     """One CWL tool was run over all of an output. The tool runs as a transformation of its own."""
     name = action_args.step_name(transformation.name)

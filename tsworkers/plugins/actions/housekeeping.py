@@ -1,11 +1,16 @@
 """Archiving and cleaning actions."""
 
-from tsworkers.model.entities import Transformation
-from tsworkers.model.identity import Json
-from tsworkers.model.proposals import Verdict
-from tsworkers.model.statuses import LIVE_INPUTS, LIVE_PARCELS, ActionResult
+from tsworkers.plugins import (
+    LIVE_INPUTS,
+    LIVE_PARCELS,
+    ActionResult,
+    Housekeeping,
+    Json,
+    Transformation,
+    Verdict,
+    WorkgraphView,
+)
 from tsworkers.plugins.actions.verdicts import verdict
-from tsworkers.ports import Housekeeping, WorkgraphView
 
 _IN_USE = "a live workgraph still needs this; rerun this once it has finished"
 

@@ -1,8 +1,6 @@
 """Turning a slice of the core's work into an action's verdict."""
 
-from tsworkers.model.proposals import Verdict
-from tsworkers.model.statuses import ActionResult
-from tsworkers.ports import Progress
+from tsworkers.plugins import ActionResult, Progress, Verdict
 
 
 def verdict(progress: Progress, success: ActionResult, fault: str = "") -> Verdict:

@@ -5,11 +5,17 @@ from itertools import islice
 
 from pydantic import Field
 
-from tsworkers.model.hints import Strict
-from tsworkers.model.identity import Json
-from tsworkers.model.paging import pages
-from tsworkers.model.proposals import FeederProposal, Input, NoMoreInputs, SetFeederState
-from tsworkers.ports import Catalogue, WorkgraphView
+from tsworkers.plugins import (
+    Catalogue,
+    FeederProposal,
+    Input,
+    Json,
+    NoMoreInputs,
+    SetFeederState,
+    Strict,
+    WorkgraphView,
+    pages,
+)
 
 
 class AncestorsArgs(Strict):

@@ -1,29 +1,23 @@
 """The feeder of every step that consumes another transformation's stream."""
 
 from collections.abc import Iterator
-from typing import Self
 
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeInt
 
-from tsworkers.model.hints import Strict
-from tsworkers.model.identity import Json
-from tsworkers.model.paging import PAGE
-from tsworkers.model.proposals import FeederProposal, NoMoreInputs, SetFeederState
-from tsworkers.ports import WorkgraphView
+from tsworkers.plugins import (
+    PAGE,
+    FeederProposal,
+    Json,
+    NoMoreInputs,
+    ReadsStreams,
+    SetFeederState,
+    WorkgraphView,
+)
 
 
-class EdgeArgs(Strict):
-    workgraph: str | None = Field(None, description="Another workgraph, running or finished.")
-    output: str | None = Field(None, description="One of its outputs, or its `step/output`.")
-    sources: list[str] = Field([], description="The streams to read. Filled in at submission.")
+class EdgeArgs(ReadsStreams):
     allow_empty: bool = Field(False, description="Whether another workgraph's output may be.")
     scouting_files: NonNegativeInt = Field(10, description="Of another workgraph's output.")
-
-    @model_validator(mode="after")
-    def _has_a_source(self) -> Self:
-        if not (self.sources or (self.workgraph and self.output)):
-            raise ValueError("needs `workgraph` and `output`")
-        return self
 
 
 def edge(

@@ -10,15 +10,25 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, ValidationInfo, model_validator
 
-from tsworkers.model.errors import BadRequest
-from tsworkers.model.hints import Strict
-from tsworkers.model.identity import Json, file_key, storable
-from tsworkers.model.paging import PAGE
-from tsworkers.model.proposals import FeederProposal, Input, NoMoreInputs, Replica, SetFeederState
-from tsworkers.settings import HOST
-from tsworkers.storage import Storage, lfn_in_place
-from tsworkers.storage.element import Entry
-from tsworkers.storage.lists import read_list_at, with_decimals_as_numbers
+from tsworkers.plugins import (
+    HOST,
+    PAGE,
+    BadRequest,
+    Entry,
+    FeederProposal,
+    Input,
+    Json,
+    NoMoreInputs,
+    Replica,
+    SetFeederState,
+    Storage,
+    Strict,
+    file_key,
+    lfn_in_place,
+    read_list_at,
+    storable,
+    with_decimals_as_numbers,
+)
 
 # A drain waits for this many files that are being written at once. The state has room for their keys.
 MOST_STILL_WRITTEN = 10_000

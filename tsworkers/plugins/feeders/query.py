@@ -6,14 +6,24 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
 
-from tsworkers.model.cells import column_name, number_in
-from tsworkers.model.entities import Workgraph
-from tsworkers.model.errors import BadRequest, suggest
-from tsworkers.model.identity import Json, file_key
-from tsworkers.model.paging import PAGE
-from tsworkers.model.proposals import FeederProposal, Input, NoMoreInputs, SetFeederState
-from tsworkers.model.queries import Bound, CatalogueFile, Conditions
-from tsworkers.ports import Catalogue
+from tsworkers.plugins import (
+    PAGE,
+    BadRequest,
+    Bound,
+    Catalogue,
+    CatalogueFile,
+    Conditions,
+    FeederProposal,
+    Input,
+    Json,
+    NoMoreInputs,
+    SetFeederState,
+    Workgraph,
+    column_name,
+    file_key,
+    number_in,
+    suggest,
+)
 
 SCOUTING_FILES = 10
 

@@ -5,12 +5,21 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tsworkers.model.entities import Overview, Transformation
-from tsworkers.model.hints import Strict
-from tsworkers.model.identity import Json
-from tsworkers.model.paging import PAGE
-from tsworkers.model.proposals import FeederProposal, Flush, Input, NoMoreInputs, SetFeederState
-from tsworkers.model.statuses import LIVE_INPUTS, LIVE_PARCELS, InputStatus
+from tsworkers.plugins import (
+    LIVE_INPUTS,
+    LIVE_PARCELS,
+    PAGE,
+    FeederProposal,
+    Flush,
+    Input,
+    InputStatus,
+    Json,
+    NoMoreInputs,
+    Overview,
+    SetFeederState,
+    Strict,
+    Transformation,
+)
 
 # JSON numbers are exact up to here.
 Count = Annotated[int, Field(ge=0, lt=2**53)]

@@ -5,12 +5,21 @@ from collections.abc import Iterator
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from tsworkers.model.entities import Transformation, Workgraph
-from tsworkers.model.hints import Strict
-from tsworkers.model.identity import Json
-from tsworkers.model.proposals import DisableFeeder, Flush, HookOperation, Pause, SetHookState
-from tsworkers.model.statuses import InputStatus, ParcelStatus
-from tsworkers.ports import WorkgraphView
+from tsworkers.plugins import (
+    DisableFeeder,
+    Flush,
+    Flushes,
+    HookOperation,
+    InputStatus,
+    Json,
+    ParcelStatus,
+    Pause,
+    SetHookState,
+    Strict,
+    Transformation,
+    Workgraph,
+    WorkgraphView,
+)
 
 
 class FailureRateArgs(Strict):
@@ -35,7 +44,7 @@ def pause_on_failure_rate(
         yield Pause(f"{failed} of its last {failed + done} parcels failed")
 
 
-class FlushArgs(Strict):
+class FlushArgs(Flushes):
     seconds: PositiveFloat = 3600
 
 

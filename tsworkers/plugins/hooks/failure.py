@@ -5,9 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import NonNegativeFloat, PositiveInt
 
-from tsworkers.model.hints import Strict
-from tsworkers.model.proposals import FailedInput, FailureDecision, Quarantine, Retry, Split
-from tsworkers.model.statuses import Failure
+from tsworkers.plugins import (
+    FailedInput,
+    Failure,
+    FailureDecision,
+    Quarantine,
+    Retry,
+    Split,
+    Strict,
+)
 
 LONGEST_DELAY_SECONDS = 300
 

@@ -5,11 +5,17 @@ from collections.abc import Iterator
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from tsworkers.model.hints import Strict
-from tsworkers.model.identity import Json
-from tsworkers.model.proposals import AcceptScout, ExtendScout, Flush, HookOperation, SetHookState
-from tsworkers.model.statuses import InputStatus
-from tsworkers.ports import WorkgraphView
+from tsworkers.plugins import (
+    AcceptScout,
+    ExtendScout,
+    Flush,
+    HookOperation,
+    InputStatus,
+    Json,
+    SetHookState,
+    Strict,
+    WorkgraphView,
+)
 
 # A flush leaves no trace, so a pool that stays as it was for this long is being held on purpose.
 FLUSH_PATIENCE_SECONDS = 5

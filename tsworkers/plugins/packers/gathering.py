@@ -7,13 +7,19 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from tsworkers.model import limits
-from tsworkers.model.cells import count_in, value_of
-from tsworkers.model.entities import Transformation
-from tsworkers.model.hints import Strict
-from tsworkers.model.identity import Json
-from tsworkers.model.proposals import PackerProposal, Parcel, PooledInput, Reject
-from tsworkers.ports import WorkgraphView
+from tsworkers.plugins import (
+    Json,
+    PackerProposal,
+    Parcel,
+    PooledInput,
+    Reject,
+    Strict,
+    Transformation,
+    WorkgraphView,
+    count_in,
+    limits,
+    value_of,
+)
 
 
 class AllArgs(Strict):

@@ -6,8 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tsworkers.model import limits
-from tsworkers.model.proposals import PooledInput
+from tsworkers.plugins import PooledInput, limits
 
 FileCount = Annotated[int, Field(gt=0, le=limits.PARCEL_INPUTS)]
 

@@ -6,13 +6,21 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from pydantic import Field
 
-from tsworkers.model.cells import value_of
-from tsworkers.model.hints import Strict
-from tsworkers.model.paging import pages
-from tsworkers.model.proposals import Delay, Input, PackerProposal, Parcel, PooledInput, Reject
+from tsworkers.plugins import (
+    Catalogue,
+    Delay,
+    Input,
+    PackerProposal,
+    Parcel,
+    Partners,
+    PooledInput,
+    Reject,
+    Strict,
+    pages,
+    value_of,
+)
 from tsworkers.plugins.feeders.ancestors import ancestors_of_type
 from tsworkers.plugins.packers.grouping import FileCount
-from tsworkers.ports import Catalogue, Partners
 
 # Only a safety net: a partner's arrival, or its producer's end, cuts the delay short.
 RECHECK_SECONDS = 3600

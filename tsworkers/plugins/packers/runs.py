@@ -2,11 +2,9 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 
-from tsworkers.model.paging import pages
-from tsworkers.model.proposals import Parcel, PooledInput
+from tsworkers.plugins import Catalogue, Parcel, PooledInput, pages
 from tsworkers.plugins.packers.grouping import groups
-from tsworkers.plugins.packers.sizes import BySizeArgs, FixedSizeArgs
-from tsworkers.ports import Catalogue
+from tsworkers.plugins.packers.sizes import BySizeArgs, GroupSizeArgs
 
 
 def _run(input_: PooledInput) -> Hashable:
@@ -14,7 +12,7 @@ def _run(input_: PooledInput) -> Hashable:
 
 
 def by_run(
-    *, packer_args: FixedSizeArgs, inputs: Iterable[PooledInput], flush: bool, feeder_active: bool
+    *, packer_args: GroupSizeArgs, inputs: Iterable[PooledInput], flush: bool, feeder_active: bool
 ) -> Iterator[Parcel]:
     """Parcels of group_size files of one run."""
     return map(

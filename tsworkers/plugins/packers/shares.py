@@ -6,8 +6,7 @@ from itertools import accumulate
 
 from pydantic import Field, PositiveFloat
 
-from tsworkers.model.hints import Strict
-from tsworkers.model.proposals import Parcel, PooledInput
+from tsworkers.plugins import Parcel, PooledInput, Strict
 from tsworkers.plugins.packers.grouping import FileCount, groups
 
 # 2**64 over the golden ratio. Its multiples spread more evenly than any dice.

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from pydantic import ByteSize, Field, TypeAdapter, field_validator
 
-from tsworkers.model.hints import Strict
-from tsworkers.model.proposals import Parcel, PooledInput
+from tsworkers.plugins import Parcel, PooledInput, Strict
 from tsworkers.plugins.packers.grouping import FileCount, groups
 
 GB = 10**9
@@ -16,11 +15,17 @@ def per_input(*, inputs: Iterable[PooledInput]) -> Iterator[Parcel]:
     return (Parcel([input_.id]) for input_ in inputs)
 
 
-class FixedSizeArgs(Strict):
+class GroupSizeArgs(Strict):
     group_size: FileCount
 
     @property
     def max_inputs(self) -> int:
+        return self.group_size
+
+
+class FixedSizeArgs(GroupSizeArgs):
+    @property
+    def full_size(self) -> int:
         return self.group_size
 
 

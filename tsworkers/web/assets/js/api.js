@@ -51,7 +51,7 @@ export async function remembered(key, load) {
   return answer;
 }
 
-export const stepPath = (report, transformation) => ["workgraphs", report.id, "steps", transformation.name];
+export const transformationPath = (report, transformation) => ["workgraphs", report.id, "steps", transformation.name];
 
 /** A plain link could not carry the token. */
 export async function download(path, name) {

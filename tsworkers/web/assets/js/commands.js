@@ -1,12 +1,11 @@
-// The operator's commands, as buttons. Each is left out unless the state and the user's role allow it.
+// The operator's commands, as buttons. The server says which are possible; the user's role may hide more.
 
-import { post, send, stepPath } from "./api.js";
+import { post, send, transformationPath } from "./api.js";
 import { ask, notify } from "./dialogs.js";
 import { h } from "./dom.js";
-import { assignments, lines, parseAssignments, plural, sum } from "./format.js";
+import { assignments, lines, parseAssignments, plural } from "./format.js";
 import { refreshNow } from "./route.js";
 import { mayOperate, maySignOff, maySteer } from "./session.js";
-import { LIVE_INPUTS, LIVE_PARCELS, total } from "./statuses.js";
 
 /** `run` resolves to the server's answer, or to nothing if the user backed out. */
 export function button(label, run, style) {
@@ -22,69 +21,55 @@ export function button(label, run, style) {
   return h("button", { type: "button", class: style, "data-key": label, onclick }, label);
 }
 
-const allowed = ({ report, picture }, command) => picture.possible.includes(command) && maySteer(report);
+/** `subject` is the report of a transformation, a parcel or an action. */
+const allowed = ({ report }, subject, command) => subject.commands.includes(command) && maySteer(report);
 
 const assignmentsField = (name, label, example) =>
   ({ name, label: `${label}, one KEY=VALUE a line`, placeholder: example });
 
-/** The failed actions of the list that the workgraph is at; earlier failures are history. */
-export function blockers({ report, actions }) {
-  const list = { ApprovingBlocked: "Approving", Cancelling: "Cleaning" }[report.status] ?? report.status;
-  return actions.filter((action) => action.list === list && action.result === "Failed");
-}
-
-export function workgraphCommands(scene) {
-  const { report } = scene;
+/** By name: those that take no argument, as the server offers them, then `extend-scout`. */
+export function workgraphCommands({ report, picture, actions }) {
   const path = ["workgraphs", report.id];
-  const over = (kind, statuses) => sum(report.transformations.map((m) => total(m[kind], statuses)));
-  const running = plural(over("parcels", LIVE_PARCELS), "parcel");
-  const done = plural(over("parcels", ["Done"]), "finished parcel");
-  const plain = (name, label, style) =>
-    allowed(scene, name) && button(label, () => post([...path, name]), style);
-  const destructive = (name, verb, text) =>
-    allowed(scene, name) && button(`${verb}…`, () => ask(
-      { title: `${verb} ${report.name}?`, text, verb: `${verb} the workgraph`, destroys: true },
-      () => post([...path, name])), "danger");
-  const signOff = blockers(scene).find((action) => action.name === "ManualApproval");
-  return {
-    start: plain("start", "Start", "primary"),
-    approve: signOff && maySignOff(report, signOff) &&
-      button("Sign off", () => post([...path, "approve"]), "primary"),
-    endScout: plain("end-scout", "End scout"),
-    extendScout: allowed(scene, "extend-scout") && button("Extend scout…", () => ask({
-      title: "Scout further",
-      verb: "Extend",
-      fields: [{ name: "sample", label: "Sample, in the feeder's own unit", type: "number", step: "any", placeholder: "Double" }],
-    }, ({ sample }) => post([...path, "extend-scout"], { sample: sample ? Number(sample) : null }))),
-    reopen: plain("reopen", "Reopen"),
-    drain: plain("drain", "Drain"),
-    halt: destructive("halt", "Halt",
-      `This stops ${running} and writes off ${plural(over("inputs", LIVE_INPUTS), "input")}. What has been made is kept.`),
-    archive: destructive("archive", "Archive",
-      `This removes the intermediate files, logs and records of ${done}. The outputs are kept.`),
-    cancel: destructive("cancel", "Cancel", `This stops ${running} and removes the outputs of ${done}.`),
-  };
+  const commands = {};
+  for (const { name, warning } of maySteer(report) ? report.commands : []) {
+    const label = name[0].toUpperCase() + name.slice(1).replaceAll("-", " ");
+    const run = () => post([...path, name]);
+    const question = { title: `${label} ${report.name}?`, text: warning, verb: `${label} the workgraph`, destroys: true };
+    commands[name] = warning
+      ? button(`${label}…`, () => ask(question, run), "danger")
+      : button(label, run, name === "start" ? "primary" : undefined);
+  }
+  // A sign-off has a role of its own.
+  const signOff = actions.find((action) => action.commands.includes("approve"));
+  commands.approve = signOff && maySignOff(report, signOff) &&
+    button("Sign off", () => post([...path, "approve"]), "primary");
+  const extend = picture.possible.includes("extend-scout") && maySteer(report) && button("Extend scout…", () => ask({
+    title: "Scout further",
+    verb: "Extend",
+    fields: [{ name: "sample", label: "Sample, in the feeder's own unit", type: "number", step: "any", placeholder: "Double" }],
+  }, ({ sample }) => post([...path, "extend-scout"], { sample: sample ? Number(sample) : null })));
+  return { extend, ...commands };
 }
 
-export function stepCommands(scene, transformation) {
-  const path = stepPath(scene.report, transformation);
-  const when = (status, name) => transformation.status === status && allowed(scene, name);
+export function transformationCommands(scene, transformation) {
+  const path = transformationPath(scene.report, transformation);
+  const may = (name) => allowed(scene, transformation, name);
   return {
-    pause: when("Active", "pause") && button("Pause", () => post([...path, "pause"])),
-    resume: when("Paused", "resume") && button("Resume", () => post([...path, "resume"])),
-    flush: when("Active", "flush") && button("Flush…", () => ask({
+    pause: may("pause") && button("Pause", () => post([...path, "pause"])),
+    resume: may("resume") && button("Resume", () => post([...path, "resume"])),
+    flush: may("flush") && button("Flush…", () => ask({
       title: `Flush ${transformation.name}`,
       text: "The packer makes parcels of the inputs that it is holding back.",
       verb: "Flush",
       fields: [assignmentsField("where", "Only inputs with these descriptor values", "All inputs")],
     }, ({ where }) => post([...path, "flush"], { where: parseAssignments(where) }))),
-    requirements: allowed(scene, "requirements") && button("Set…", () => ask({
+    requirements: may("requirements") && button("Set…", () => ask({
       title: `Requirements of ${transformation.name}`,
       text: "They apply to its future parcels.",
       verb: "Set",
       fields: [{ ...assignmentsField("changes", "Changes", "priority=5\nmemory_mb=4000"), required: true }],
     }, ({ changes }) => send("PATCH", [...path, "requirements"], { body: parseAssignments(changes) }))),
-    add: allowed(scene, "inputs") && button("Add inputs…", () => ask({
+    add: may("inputs") && button("Add inputs…", () => ask({
       title: `Add inputs to ${transformation.name}`,
       text: "Name catalogued files, or give only a descriptor to add a seed.",
       verb: "Add",
@@ -100,8 +85,9 @@ function newInputs(values) {
   return (lfns.length ? lfns : [null]).map((lfn) => ({ lfn, descriptor }));
 }
 
-export function feederCommands(scene, { feeder, name }) {
-  if (!allowed(scene, "feeder")) return [];
+export function feederCommands(scene, transformation) {
+  const { feeder, name } = transformation;
+  if (!allowed(scene, transformation, "feeder")) return [];
   const change = (body) => post(["workgraphs", scene.report.id, "feeders", name], body);
   return [
     button("Set…", () => ask({
@@ -118,8 +104,8 @@ export function feederCommands(scene, { feeder, name }) {
 
 /** Reset and write off the inputs that a selection means. */
 export function inputCommands(scene, transformation, selection) {
-  if (!allowed(scene, "inputs")) return [];
-  const path = [...stepPath(scene.report, transformation), "inputs"];
+  if (!allowed(scene, transformation, "inputs")) return [];
+  const path = [...transformationPath(scene.report, transformation), "inputs"];
   async function writeOff() {
     const { message, causes, confirmed } = await post([...path, "write-off"], selection, { dry_run: true });
     const reasons = Object.entries(causes).map(([reason, count]) => ` ${count} × ${reason}.`);
@@ -133,9 +119,9 @@ export function inputCommands(scene, transformation, selection) {
   ];
 }
 
-export function parcelCommands(scene, { id, status, input_count }) {
-  if (!mayOperate() || !allowed(scene, "parcels") || !LIVE_PARCELS.includes(status)) return [];
-  const [name, verb, text] = status === "Completing"
+export function parcelCommands({ id, commands, input_count }) {
+  if (!mayOperate() || !commands.length) return [];
+  const [name, verb, text] = commands.includes("fail")
     ? ["fail", "Fail", "This discards whatever its job made."]
     : ["cancel", "Cancel", `This stops its job and writes off its ${plural(input_count, "input")}.`];
   return button(`${verb} parcel…`, () => ask(
@@ -144,8 +130,7 @@ export function parcelCommands(scene, { id, status, input_count }) {
 }
 
 export function actionCommands(scene, action) {
-  if (!allowed(scene, "actions") || !blockers(scene).includes(action)) return [];
-  if (action.name === "ManualApproval") return [];
+  if (!allowed(scene, action, "force")) return [];
   const mend = (verb) => post(["workgraphs", scene.report.id, "actions", verb], { action: String(action.id) });
   return [
     button("Rerun", () => mend("rerun")),

@@ -23,4 +23,4 @@ export const mayOperate = () => holds("operator");
 
 export const maySteer = (report) => holds(report.owner === me()?.name ? "submitter" : "operator");
 
-export const maySignOff = (report, { args }) => (args.role ? holds(args.role) : maySteer(report));
+export const maySignOff = (report, { signer }) => (signer ? holds(signer) : maySteer(report));

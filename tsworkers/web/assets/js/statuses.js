@@ -41,7 +41,6 @@ export const INPUT_STATUSES =
   ["Processed", "Split", "NotProcessed", "Assigned", "Failed", "Problematic", "Unassigned"];
 export const PARCEL_STATUSES =
   ["Done", "PartiallyDone", "Cancelled", "Completing", "Assigned", "Reserved", "Failed", "Unassigned"];
-export const LIVE_INPUTS = ["Unassigned", "Assigned", "Failed", "Problematic"];
 export const LIVE_PARCELS = ["Unassigned", "Reserved", "Assigned", "Completing"];
 
 export function look(status) {
@@ -58,9 +57,6 @@ export const badge = (status) =>
   h("span.badge", { class: look(status).tone }, icon(look(status).shape), status);
 
 export const total = (counts, statuses = Object.keys(counts)) => sum(statuses.map((s) => counts[s]));
-
-/** The inputs that stand for work: one that was split lives on in its children. */
-export const workload = (inputs) => total(inputs) - (inputs.Split ?? 0);
 
 /** `[status, count]` pairs, with the delayed inputs counted apart from Unassigned. */
 export function inputCounts({ inputs, delayed = 0 }) {

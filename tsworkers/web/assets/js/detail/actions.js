@@ -32,7 +32,7 @@ export async function checks(scene) {
   return [
     actionLists(scene, null),
     section("Audit", button("Run the audit", run),
-      audits.has(id) ? findings(audits.get(id)) : quiet("Checks the bookkeeping, and reads every output file.")),
+      audits.has(id) ? findings(audits.get(id)) : quiet("Checks the bookkeeping, and reads every file.")),
     section("State machine", null, await machine("workgraph", { current: status })),
   ];
 }

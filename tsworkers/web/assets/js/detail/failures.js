@@ -1,6 +1,6 @@
 // A step's failures, grouped by cause.
 
-import { get, stepPath } from "../api.js";
+import { get, transformationPath } from "../api.js";
 import { inputCommands } from "../commands.js";
 import { h } from "../dom.js";
 import { plural } from "../format.js";
@@ -8,7 +8,7 @@ import { within } from "../route.js";
 import { fileLink, link, quiet, section } from "../widgets.js";
 
 export async function failures(scene, transformation) {
-  const failed = await get([...stepPath(scene.report, transformation), "failures"]);
+  const failed = await get([...transformationPath(scene.report, transformation), "failures"]);
   const quarantined = scene.why.holds
     .filter((hold) => hold.member === transformation.name).flatMap((hold) => hold.causes);
   // An empty cause would select every quarantined input.

@@ -1,7 +1,7 @@
 // The drawer over a workgraph's page: a step, a parcel, a file, an output or the checks.
 
 import { ApiError } from "../api.js";
-import { stepCommands } from "../commands.js";
+import { transformationCommands } from "../commands.js";
 import { h } from "../dom.js";
 import { route, within } from "../route.js";
 import { badge, icon } from "../statuses.js";
@@ -24,16 +24,16 @@ const TABS = {
 
 export async function detail(scene, view) {
   const transformation = scene.report.transformations.find(({ name }) => name === view.step);
-  if (transformation) return stepDrawer(scene, transformation, view);
+  if (transformation) return transformationDrawer(scene, transformation, view);
   if (view.lfn) return drawer({ title: "Lineage" }, () => lineage(view.lfn));
   if (view.output) return drawer({ title: view.output }, () => outputFiles(scene, view));
   if (view.checks) return drawer({ title: "Checks" }, () => checks(scene));
   return null;
 }
 
-function stepDrawer(scene, transformation, view) {
+function transformationDrawer(scene, transformation, view) {
   const tab = Object.hasOwn(TABS, view.tab) ? view.tab : "status";
-  const { pause, resume, flush } = stepCommands(scene, transformation);
+  const { pause, resume, flush } = transformationCommands(scene, transformation);
   const tabs = Object.entries(TABS).map(([name, [label]]) => [name, label]);
   return drawer({
     title: transformation.name,

@@ -1,7 +1,7 @@
 // A step's inputs, a page at a time.
 
-import { post, remembered, stepPath } from "../api.js";
-import { inputCommands, stepCommands } from "../commands.js";
+import { post, remembered, transformationPath } from "../api.js";
+import { inputCommands, transformationCommands } from "../commands.js";
 import { notify } from "../dialogs.js";
 import { h } from "../dom.js";
 import { count, parseAssignments } from "../format.js";
@@ -16,13 +16,13 @@ export async function inputs(scene, transformation, view) {
     cause: view.cause,
     where: parseAssignments(view.where),
   };
-  const search = () => post([...stepPath(scene.report, transformation), "inputs", "search"], selection, pageQuery(view));
+  const search = () => post([...transformationPath(scene.report, transformation), "inputs", "search"], selection, pageQuery(view));
   // A filter may read every input, so it is not run again each second.
   const rows = await (view.file || view.cause || view.where ? remembered(address(view), search) : search());
   return [
     h("div.toolbar",
       statusFilter(transformation.inputs, INPUT_STATUSES, view),
-      h("div.controls", rows.length > 0 && inputCommands(scene, transformation, selection), stepCommands(scene, transformation).add)),
+      h("div.controls", rows.length > 0 && inputCommands(scene, transformation, selection), transformationCommands(scene, transformation).add)),
     filters(view),
     rows.length ? inputTable(transformation.name, rows.slice(0, PAGE_ROWS)) : quiet("No input matches."),
     pager(rows),

@@ -1,6 +1,6 @@
 // A step's status: its counts on the left, and what drives it on the right.
 
-import { feederCommands, stepCommands } from "../commands.js";
+import { feederCommands, transformationCommands } from "../commands.js";
 import { h } from "../dom.js";
 import { bytes, count } from "../format.js";
 import { doing } from "../picture/card.js";
@@ -20,10 +20,10 @@ export function overview(scene, transformation) {
         section("Inputs", quiet(doing(scene, transformation, flow)), counts(transformation, "inputs", inputCounts(transformation))),
         section("Parcels", null, counts(transformation, "parcels", parcelCounts(transformation))),
         transformation.kind === "data" && storages(transformation),
-        section("Requirements", stepCommands(scene, transformation).requirements,
+        section("Requirements", transformationCommands(scene, transformation).requirements,
           facts({ ...transformation.requirements, backend: transformation.backend }))),
       h("div",
-        section("Feeder", flow.evaluates && feederCommands(scene, transformation), facts({
+        section("Feeder", feederCommands(scene, transformation), facts({
           Plugin: plugin(feeder),
           State: feeder.enabled ? "on" : `off, by ${feeder.stopped_by}`,
           Bookmark: Object.keys(feeder.state).length ? h("span", pairs(feeder.state)) : "at the start",

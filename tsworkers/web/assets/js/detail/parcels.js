@@ -38,7 +38,7 @@ export async function parcel(scene, id) {
   const { usage, transformation: step } = found;
   const save = (name) => button(`Download ${name}`, () => download(["parcels", id, "files", name], name));
   return [
-    section(`Parcel ${found.id}`, parcelCommands(scene, found), facts({
+    section(`Parcel ${found.id}`, parcelCommands(found), facts({
       Status: h("span", badge(found.status), ` since ${moment(found.status_since)}`, found.cancelling && ", cancelling"),
       Reason: found.reason,
       Recovers: found.recovers_id && link(`parcel ${found.recovers_id}`, changed({ parcel: found.recovers_id })),

@@ -5,7 +5,7 @@ import { recoverCommand } from "../commands.js";
 import { h } from "../dom.js";
 import { ago, count, plural, shortId } from "../format.js";
 import { address, changed } from "../route.js";
-import { badge, bar, icon, inputCounts, mark, workload } from "../statuses.js";
+import { badge, bar, icon, inputCounts, mark } from "../statuses.js";
 import { quiet } from "../widgets.js";
 
 const FIRST_ROWS = 50;
@@ -37,13 +37,13 @@ export async function boardPage({ search = "", limit = FIRST_ROWS }) {
 }
 
 function row(entry) {
-  const { Processed = 0, Problematic } = entry.inputs;
+  const { Problematic } = entry.inputs;
   return h("li", { "data-key": entry.id },
     h("a.entry", { href: address({ workgraph: entry.id }) },
       h("span.what", h("strong", entry.name), h("span.quiet", entry.label ?? plural(entry.steps, "step"))),
       h("span.state", badge(entry.status)),
       h("span.progress", bar(inputCounts(entry)),
-        h("span.quiet", `${count(Processed)} of ${plural(workload(entry.inputs), "input")}`,
+        h("span.quiet", `${count(entry.progress.processed)} of ${plural(entry.progress.total, "input")}`,
           Problematic && h("span.tally", mark("Problematic"), `${count(Problematic)} quarantined`))),
       h("span.who.quiet", h("span", `${entry.owner} · ${ago(entry.created_at)}`), h("span.id", shortId(entry.id)))));
 }

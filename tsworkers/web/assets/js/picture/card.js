@@ -3,16 +3,15 @@
 import { h } from "../dom.js";
 import { bytes, count, duration, moment, rate, short, sum } from "../format.js";
 import { within } from "../route.js";
-import { badge, bar, inputCounts, LIVE_PARCELS, look, parcelCounts, tallies, total, workload } from "../statuses.js";
+import { badge, bar, inputCounts, LIVE_PARCELS, look, parcelCounts, tallies, total } from "../statuses.js";
 
 export const CARD = { width: 300, height: 142 };
 const SLOTS = 12;
 
 export function card(scene, transformation) {
   const flow = scene.picture.flows[transformation.name];
-  const troubled = transformation.held || transformation.inputs.Problematic || transformation.errors.length || transformation.status.endsWith("Blocked");
   const inputs = inputCounts(transformation);
-  return h("a.card", { href: within({ step: transformation.name }), class: troubled ? `${transformation.kind} troubled` : transformation.kind },
+  return h("a.card", { href: within({ step: transformation.name }), class: transformation.needs_person ? `${transformation.kind} troubled` : transformation.kind },
     h("span.top",
       h("strong", { title: transformation.name }, transformation.name),
       transformation.operation && h("span.kind", transformation.operation),
@@ -20,7 +19,7 @@ export function card(scene, transformation) {
     flow.unfed > 0 && h("span.unfed", `+${short(flow.unfed)} not yet fed`),
     h("span.middle",
       h("span.figures",
-        h("span", h("b", short(transformation.inputs.Processed ?? 0)), ` / ${short(workload(transformation.inputs))} processed`),
+        h("span", h("b", short(transformation.progress.processed)), ` / ${short(transformation.progress.total)} processed`),
         h("span.pace", doing(scene, transformation, flow))),
       transformation.kind === "data" ? moved(transformation) : slots(transformation.parcels)),
     row("Inputs", inputs),

@@ -1,6 +1,6 @@
 // What `tsworkers why` says, each line with the buttons that mend it.
 
-import { actionCommands, blockers, inputCommands, stepCommands, workgraphCommands } from "../commands.js";
+import { actionCommands, inputCommands, transformationCommands, workgraphCommands } from "../commands.js";
 import { h } from "../dom.js";
 import { ago, plural, sum } from "../format.js";
 import { within } from "../route.js";
@@ -14,9 +14,9 @@ const REMEDIES = {
   "not-started": (scene) => workgraphCommands(scene).start,
   "sign-off": (scene) => workgraphCommands(scene).approve,
   blocked: (scene, transformation) =>
-    blockers(scene).filter((a) => a.member === (transformation?.name ?? null)).map((a) => actionCommands(scene, a)),
-  paused: (scene, transformation) => stepCommands(scene, transformation).resume,
-  packer: (scene, transformation) => stepCommands(scene, transformation).flush,
+    scene.actions.filter((a) => a.member === (transformation?.name ?? null)).map((a) => actionCommands(scene, a)),
+  paused: (scene, transformation) => transformationCommands(scene, transformation).resume,
+  packer: (scene, transformation) => transformationCommands(scene, transformation).flush,
   quarantine: (scene, transformation) => [
     h("a.button", { href: within({ step: transformation.name, tab: "failures" }) }, "Causes"),
     inputCommands(scene, transformation, { status: "Problematic" }),

@@ -188,39 +188,6 @@ def test_cancelling_parcels_writes_off_their_inputs(world):
         world.client.cancel_parcel(running.id)
 
 
-def test_seeds_make_up_for_what_is_written_off_or_falls_short(world):
-    def fate(job):
-        if seeds_of(job) == [2]:
-            return {job.inputs[0].id: {"action": "SPLIT", "SUCCESS": [{"data": {"events": 40}}]}}
-        return FAILURE if seeds_of(job) == [1] else None
-
-    world.fate = fate
-    w = world.run(plugin("Seeds", target_events=500, events_per_seed=100), step("a"), step("b"))
-    assert world.counts(w)["a"] == {"Problematic": 1, "Split": 1, "Processed": 5}
-    world.client.write_off_inputs(w, "a")
-    world.settle()
-    world.assert_completed(w)
-    assert world.sql(
-        "SELECT sum(events) FROM inputs WHERE transformation_id = 1 AND status = 'Processed'"
-    ) == [(540,)]
-
-
-def test_a_drained_seed_feeder_makes_nothing_up(world):
-    world.fate = lambda job: FAILURE
-    w = world.run(plugin("Seeds", target_events=2), step("a"))
-    world.client.steer(w, "drain")
-    world.client.write_off_inputs(w, "a")
-    world.settle()
-    world.assert_completed(w)
-    assert world.counts(w)["a"] == {"NotProcessed": 2}
-
-
-def test_seeds_throttled_below_the_group_size_flush_themselves(world):
-    w = world.run(plugin("Seeds", target_events=10, max_in_flight=3), step("a", packer=group(5)))
-    world.assert_completed(w)
-    assert [parcel.input_count for parcel in world.client.parcels(w)] == [3, 3, 3, 1]
-
-
 def test_a_scouted_simulation_with_half_its_jobs_failing_processes_each_leaf_once(world):
     feeder = plugin(
         "Seeds", target_events=30_000, events_per_seed=100, scouting_events=2000, max_in_flight=9000
