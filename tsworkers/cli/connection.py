@@ -37,7 +37,7 @@ def connect(*, work: bool = False, slots: int | None = None) -> Iterator[Connect
 
     home = None
     if not os.environ.get("TSWORKERS_SERVER"):
-        home = Attachment(Home.current(), Need.WORK if work else Need.LOOK, terminal.say, slots)
+        home = Attachment(Home.current(), Need.WORK if work else Need.READ, terminal.say, slots)
     try:
         if home:
             home.attach()

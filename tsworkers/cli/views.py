@@ -55,9 +55,19 @@ def _moved(report: reports.WorkgraphReport) -> list[str]:
 
 
 def errors(report: reports.WorkgraphReport) -> list[str]:
-    owners = [(report.name, report.errors), *((m.name, m.errors) for m in report.transformations)]
+    owners = [
+        (report.name, report.errors),
+        *(
+            (transformation.name, transformation.errors)
+            for transformation in report.transformations
+        ),
+    ]
     return [
-        *(f"{m.name} is held: {m.held}" for m in report.transformations if m.held),
+        *(
+            f"{transformation.name} is held: {transformation.held}"
+            for transformation in report.transformations
+            if transformation.held
+        ),
         *(
             f"{name}: {error.role} is failing: {error.message}"
             for name, found in owners

@@ -72,7 +72,7 @@ class Client:
             self._transport.call("POST", route("workgraphs"), submission)
         )
 
-    # Look
+    # Read
 
     def workgraphs(self) -> Iterator[reports.WorkgraphSummary]:
         """Newest first."""

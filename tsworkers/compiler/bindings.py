@@ -69,7 +69,7 @@ class Binder:
 
 
 def _written(node: object, hint: Plugin | HookHint | ActionHint) -> Map | None:
-    """Where a binding stands in the document; None for one that comes from a default."""
+    """Find a binding's node in the document, or return None if it comes from a default."""
     if isinstance(node, Map):
         names = (node.get(key) for key in ("name", "hook", "action"))
         if hint.name in names and (node.get("args") or {}) == hint.args:

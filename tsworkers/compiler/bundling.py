@@ -42,7 +42,7 @@ class Sources:
     def closure(
         self, node: object, base: str, *, attach: bool = True, absolute: bool = False
     ) -> set[str]:
-        """Every file that a node of the file `base` names, directly or not, readable or not."""
+        """Return every file that a node of `base` refers to, directly or not, even if unreadable."""
         found: set[str] = set()
         pending = [(node, base, attach, absolute)]
         while pending:
@@ -66,7 +66,9 @@ def resolve(base: str, reference: str) -> str | None:
 
 
 def _references(node: object, base: str, attach: bool, absolute: bool) -> Iterator[tuple[str, str]]:
-    """With `attach`, also the relative Files that a tool brings along, such as its script.
+    """Yield the files that a node refers to.
+
+    With `attach`, include the relative Files that a tool brings along, such as its script.
 
     A workgraph's own File values are left where they are: they may be huge.
     """
@@ -98,7 +100,7 @@ def _references(node: object, base: str, attach: bool, absolute: bool) -> Iterat
 
 
 class _Disk(Sources):
-    """Fills its bundle as files are asked for."""
+    """Sources that read each file from disk when it is first asked for, and add it to the bundle."""
 
     def read(self, path: str) -> bytes:
         files = self.bundle.files
@@ -120,7 +122,7 @@ class _Disk(Sources):
         return super().read(path)
 
     def under(self, directory: str) -> list[str]:
-        """Its files, and its empty folders."""
+        """List the files and empty folders under a directory."""
         if not Path(directory).is_dir():
             return []
         try:

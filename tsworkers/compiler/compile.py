@@ -71,7 +71,7 @@ class _Compiler:
         self._steps = Steps(
             bodies, self._constants, settings, diagnostics, user_job=document.user_job
         )
-        self._surveys: dict[str, str] = {}
+        self._input_digests: dict[str, str] = {}
         self._expected: dict[str, list[Existing]] = {}
         self._fed = {
             name: input_.feeder for name, input_ in document.inputs.items() if input_.feeder
@@ -94,7 +94,7 @@ class _Compiler:
         )
         for name, feeder in self._feeders.items():
             compiler.signatures[name] = digest(
-                [feeder.plugin.model_dump(), self._surveys.get(name)]
+                [feeder.plugin.model_dump(), self._input_digests.get(name)]
             )
         transformations = [
             compiler.compile(topology.nodes[name], hint.output_sandbox) for name in topology.order
@@ -108,10 +108,19 @@ class _Compiler:
         fingerprint = {
             "the document": digest(document.workflow),
             "the inputs": digest(
-                [{m.name: m.definition.constants for m in transformations}, compiler.versions]
+                [
+                    {
+                        transformation.name: transformation.definition.constants
+                        for transformation in transformations
+                    },
+                    compiler.versions,
+                ]
             ),
-            **{files_of_input(name): survey for name, survey in self._surveys.items()},
-            **{f"the tool of step '{m.name}'": m.definition.process for m in transformations},
+            **{files_of_input(name): digest for name, digest in self._input_digests.items()},
+            **{
+                f"the tool of step '{transformation.name}'": transformation.definition.process
+                for transformation in transformations
+            },
         }
         label = document.workflow.get("label")
         return CompiledWorkgraph(
@@ -142,7 +151,9 @@ class _Compiler:
         active = {h.name: h for h in (hint.target and defaults.TARGET_HOOK, hint.hooks.Active) if h}
         scouting_hook = hint.hooks.ScoutingToApproving or defaults.SCOUTING_HOOK
         of_job = {
-            name: [f"{m.name}/{name}"] for m in transformations for name in m.definition.outputs
+            name: [f"{transformation.name}/{name}"]
+            for transformation in transformations
+            for name in transformation.definition.outputs
         }
         return WorkgraphDefinition(
             outputs=of_job if user_job else self._graph.outputs,
@@ -183,13 +194,16 @@ class _Compiler:
         )
 
     def _stays(self, node: Node, without: Collection[str]) -> bool:
-        """Another workgraph's files are never removed, nor is an input staged that no step reads."""
+        """Whether a node is still needed when the steps in `without` are left out.
+
+        Another workgraph's files are never removed, and an input that no step reads is not staged.
+        """
         if node.step or not without:
             return node.name not in without
         steps = [n for n in self._graph.nodes.values() if n.step and n.name not in without]
         needed = self._graph.delivered.union(*(step.takes for step in steps))
-        borrowed = any(s.partition("/")[0] in without for s in node.sources if "/" in s)
-        return needed.issuperset(node.sources) and not (borrowed and node.removes)
+        reads_reused_files = any(s.partition("/")[0] in without for s in node.sources if "/" in s)
+        return needed.issuperset(node.sources) and not (reads_reused_files and node.removes)
 
     def _check_outputs(self, node: Node, transformation: CompiledTransformation) -> None:
         if node.step is None or self._document.user_job:
@@ -207,7 +221,7 @@ class _Compiler:
                 self._diagnostics.error("type-mismatch", message, place)
 
     def _written(self, model: type[defaults.Hint], hint: Hint, of: str) -> defaults.Hint:
-        """A hint without its faulty fields, so that the rest is still checked."""
+        """Return a hint without its invalid fields, so that the rest can still be checked."""
         if valid := self._diagnostics.validate(model, hint.value, hint.place, of):
             return valid
         quiet = Diagnostics(submitting=False)
@@ -241,7 +255,7 @@ class _Compiler:
         bound = self._binder(hint).bind(points.FEEDER, plugin)
         try:
             if survey := getattr(bound.args, "survey", None):
-                self._surveys[name] = survey(self._storage)
+                self._input_digests[name] = survey(self._storage)
             if expected := getattr(bound.args, "expected", None):
                 found = expected(self._storage)
                 self._expected[name] = [existing(i.lfn, i.lfn_size, i.replica) for i in found]

@@ -69,11 +69,11 @@ class Constants:
         return {file for path in paths for file in self._sources.under(path) or [path]}
 
     def versions(self, value: object) -> list[object]:
-        """The size and age of each of this machine's files that a value names."""
+        """List the size and modification time of each local file that a value names."""
         return [self._versions.get(location) for location in _locations(value)]
 
     def stored(self, value: Any, entry: str) -> Any:
-        """A value as a job gets it. `entry` is the path of the process's own file."""
+        """Convert a value to the form that a job gets. `entry` is the path of the process's own file."""
         if isinstance(value, list):
             return [self.stored(item, entry) for item in value]
         if isinstance(value, str) and value.startswith(LFN):

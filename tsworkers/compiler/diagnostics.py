@@ -1,4 +1,4 @@
-"""Collecting problems, each with its place."""
+"""Collecting a document's problems, each with its file and line."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar, get_args
@@ -35,11 +35,14 @@ class Diagnostics:
         )
 
     def error_on_submission(self, rule: str, message: str, place: Place) -> None:
-        """For what depends on the installation, or on values that can be supplied later."""
+        """Report an error when submitting, but only a warning when validating.
+
+        Use it for what depends on the installation, or on values that can be supplied later.
+        """
         (self.error if self._submitting else self.warning)(rule, message, place)
 
     def unknown_fields(self, node: Map, known: Iterable[str], of: str) -> None:
-        """Fields with a prefix are extensions, which CWL allows anywhere."""
+        """Report the fields that are not `known`, except prefixed ones, which CWL allows anywhere."""
         for key in node.keys() - known:
             if ":" not in key:
                 message = f"{of} has no field '{key}'. {suggest(key, known)}"
@@ -61,7 +64,7 @@ class Diagnostics:
         of: str,
         rules: tuple[str, str],
     ) -> None:
-        """`rules` are those for an unknown field, and for any other fault."""
+        """Report a validation error. `rules` names the rule for an unknown field, and for other faults."""
         for fault in error.errors():
             path = fault["loc"]
             where, name = locate(node, path, place), ".".join(map(str, path))

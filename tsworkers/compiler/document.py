@@ -144,7 +144,7 @@ class _Reader:
         )
 
     def _job(self, hint: Hint) -> Document:
-        """A user job is a workgraph whose one step runs the document itself, once."""
+        """Wrap a user job as a workgraph whose one step runs the document itself, once."""
         process, place = self._workflow, self._workflow.place
         inputs, outputs = (
             self._entries(process, side, None, "type") for side in ("inputs", "outputs")
@@ -187,7 +187,7 @@ class _Reader:
         )
 
     def _expanded(self, node: Any, depth: int) -> Any:
-        """With `$import` and `$include` replaced, except in what cwltool will read itself."""
+        """Return a node with `$import` and `$include` expanded, except where cwltool will read them."""
         if not isinstance(node, Map | Seq):
             return node
         if isinstance(node, Map) and (directive := node.keys() & {"$import", "$include"}):
@@ -270,7 +270,7 @@ class _Reader:
         return self._extension(hints, name) if isinstance(hints, Map) else None
 
     def _extension(self, node: Map, name: str) -> Hint | None:
-        """The one `dirac:` key that may be here; any other is a mistake."""
+        """Read the one `dirac:` key that is allowed on this node, and report any other."""
         found = None
         for key, place in node.places.items():
             if (written := dirac_name(key, self._root)) == name:
@@ -294,6 +294,6 @@ class _Reader:
 
 
 def usable_name(name: str) -> bool:
-    """Names become folders, and are joined by `/` in commands."""
+    """Whether a name is safe as a folder name, and between the `/` of a command's argument."""
     plain = not (name.startswith(".") or "/" in name or "#" in name)
     return plain and 0 < len(name.encode()) <= _MAX_NAME_BYTES

@@ -1,4 +1,4 @@
-"""The transformations that a document declares, where each takes its files from, and the rules on that."""
+"""The graph of a document's transformations and their sources, and the checks on it."""
 
 from dataclasses import dataclass, field
 

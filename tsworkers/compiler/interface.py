@@ -37,7 +37,7 @@ class Interface:
             self._diagnostics.error("type-mismatch", message, place)
 
     def constants(self, values: dict[str, object], unsupplied: set[str]) -> dict[str, Any]:
-        """Those of the values of the inputs that are not fed which the process takes."""
+        """Return the values of the step's inputs that are not fed, checked against the process."""
         constants = {}
         for name, link in self._step.inputs.items():
             if "valueFrom" in link.node:
@@ -69,7 +69,7 @@ class Interface:
         return constants
 
     def outputs(self, *, files_only: bool) -> list[str]:
-        """Those of the step's outputs that are registered."""
+        """List the step's outputs that are registered in the catalogue."""
         registered = []
         for name, place in self._step.outputs.items():
             parameter = self._process.outputs.get(name)

@@ -44,7 +44,7 @@ class Unreadable(Exception):
 
 
 def locate(node: object, path: Sequence[object], fallback: Place) -> Place:
-    """The place of the deepest part of `path` that is written down."""
+    """Return the file and line of the deepest part of `path` that exists in the document."""
     for key in path:
         if not isinstance(node, Map | Seq) or key not in node.places:
             break
@@ -89,7 +89,7 @@ def _too_deep(place: Place) -> Unreadable:
 
 
 class _Converter:
-    """Expands aliases itself, so that it can stop when they multiply."""
+    """Converts YAML nodes to values. It expands aliases itself, to stop if they grow too large."""
 
     def __init__(self, yaml: YAML, file: str) -> None:
         self._yaml = yaml

@@ -107,7 +107,7 @@ class Bodies:
         return digest([process.entry, canonical]), process, root
 
     def _beside(self, name: str) -> str:
-        """A path for a file that we make, so that its relative references still hold."""
+        """Return a path beside the document for a generated file, so that relative references work."""
         return posixpath.join(posixpath.dirname(self._document.path), name.replace(" ", "-") + "~")
 
     def _header(self) -> dict[str, Any]:
@@ -130,7 +130,7 @@ class Bodies:
         return self._header() | empty | scope if any(scope.values()) else None
 
     def _report(self, said: str, root: str, step: Step, place: Place) -> None:
-        """At the last place that cwltool names, if that is a file the user wrote."""
+        """Report a cwltool error at the last place that it names, if that is in a file the user wrote."""
         for name, line in re.findall(r"(\S+?):(\d+):\d+:", said):
             if (path := resolve(f"{root}/", name)) and path in self._sources.bundle.files:
                 place = Place(path, int(line))

@@ -11,7 +11,10 @@ from tsworkers.cwl.load import LoadedProcess
 def check_runnable(
     process: LoadedProcess, path: str | None, diagnostics: Diagnostics, place: Place
 ) -> None:
-    """`path` is the PATH that jobs will have, if they run on this machine."""
+    """Report what would make every job of a process fail.
+
+    `path` is the PATH that jobs will have, if they run on this machine.
+    """
     engine = containers.find_engine() if process.containers and path is not None else None
     if process.containers == "required" and path is not None and not engine:
         diagnostics.error_on_submission("unsupported", f"{containers.NO_ENGINE}.", place)

@@ -1,4 +1,4 @@
-"""What a document writes briefly, spelt out as the steps that it stands for."""
+"""Expanding a document's shorthands into the steps that they stand for."""
 
 from typing import cast
 
@@ -9,7 +9,7 @@ from tsworkers.plugins import RunsProcess, registry
 
 
 def expand_run_process(document: Document) -> None:
-    """A `RunsProcess` action's tool becomes a step that gathers the output, so it runs as any job does."""
+    """Turn each `RunsProcess` action's tool into a step that gathers the output and runs as a job."""
     for step in list(document.steps.values()):
         for action in _finalizing_actions(step):
             if not registry.declares("action", plugin := str(action.get("action")), RunsProcess):

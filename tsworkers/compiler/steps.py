@@ -76,7 +76,7 @@ class Steps:
 
 
 def _requested(process: LoadedProcess) -> dict[str, int]:
-    """An expression is left out: it can be evaluated only with a job's inputs."""
+    """Return the resources that a process requests, except expressions, which need a job's inputs."""
     resources, requested = process.requirement("ResourceRequirement"), {}
     for ours, cwl, most in (("cores", "cores", 2**20), ("memory_mb", "ram", 2**30)):
         asked = resources.get(f"{cwl}Min", resources.get(f"{cwl}Max"))

@@ -1,4 +1,4 @@
-"""What follows from the graph: who evaluates each input, who waits for whom, and who is held."""
+"""Deriving from the graph which transformations feed each input, wait for others, or start paused."""
 
 from collections.abc import Collection, Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
@@ -80,7 +80,11 @@ class Topology:
         ]
 
     def _awaited(self, node: Node) -> list[str]:
-        """A removal waits for all that take its files. Nobody need wait for what made them."""
+        """List the transformations that a node must wait for.
+
+        A removal waits for all that read its files. No node need wait for the producers of its
+        files.
+        """
         takers = [
             o.name
             for o in self.nodes.values()
@@ -95,7 +99,10 @@ class Topology:
         return list(dict.fromkeys(named + takers))
 
     def _choose_evaluator(self, name: str, place: Place) -> None:
-        """The taker that runs soonest. An input that is only read on the side gets its own transformation."""
+        """Choose the transformation whose feeder evaluates an input: the consumer that runs first.
+
+        An input that is only read on the side gets a transformation of its own.
+        """
         takers = [node.name for node in self.nodes.values() if name in node.sources]
         takers.sort(key=lambda n: (_LATENESS.index(self.held[n]), len(_above(self._direct, [n]))))
         on_the_side = name in self._follows.values() or any(
@@ -134,7 +141,7 @@ def _overlap(some: Iterable[str], others: Iterable[str]) -> bool:
 
 
 def _above(producers: Mapping[str, Collection[str]], names: Iterable[str]) -> set[str]:
-    """These, and all that they depend on."""
+    """Return these names, and those of everything upstream of them."""
     found, pending = set[str](), list(names)
     while pending:
         if (name := pending.pop()) not in found:

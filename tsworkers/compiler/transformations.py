@@ -42,7 +42,7 @@ class TransformationCompiler:
         self.versions: list[object] = []
 
     def compile(self, node: Node, sandbox: list[str]) -> CompiledTransformation:
-        """Call it upstream first."""
+        """Compile one node. Its upstream nodes must have been compiled already."""
         topology, hint, binder = self._topology, node.hint, self._binder(node.written)
         workgraph_input = next((source for source in node.sources if source in self._feeders), None)
         evaluates = topology.evaluators.get(workgraph_input or "") == node.name

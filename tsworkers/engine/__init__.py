@@ -1,1 +1,1 @@
-"""The rules: a module for each role, and the transitions that they all go through."""
+"""The engine: a package for each role, and the status transitions that they all use."""

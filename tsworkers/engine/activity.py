@@ -1,4 +1,4 @@
-"""Whether a workgraph's transformations will move with nobody's help."""
+"""Whether a workgraph's transformations can make progress without an operator."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ SCOUTING_HOOK = "ScoutingToApproving"
 
 
 def moves_by_itself(transformation: Transformation, timed_delays: int) -> bool:
-    """Whether time alone will bring a transformation more work, even with no wake-up owed."""
+    """Whether a transformation will get more work as time passes, even with no wake-up pending."""
     if transformation.parcels.count(*PARCELS_IN_FLIGHT):
         return True
     if not transformation.runs or Role.DISPATCH in transformation.holds:
@@ -38,14 +38,14 @@ def moves_by_itself(transformation: Transformation, timed_delays: int) -> bool:
 
 
 def awaits_scouting_hook(workgraph: Workgraph) -> bool:
-    """Nothing is fed until the scouting hook has had the first word on the size of the sample."""
+    """Whether feeding must wait for the scouting hook's first run, which may set the sample size."""
     return (
         workgraph.status is WorkgraphStatus.SCOUTING and SCOUTING_HOOK not in workgraph.hook_state
     )
 
 
 def ready_to_act(transformations: Sequence[Transformation]) -> list[Transformation]:
-    """Upstream first: those whose producers have all finished the same list."""
+    """Return the transformations that may run their action list: their producers have finished it."""
     phase = PHASES.get(transformations[0].workgraph.status)
     if phase is None:
         return []
@@ -55,7 +55,8 @@ def ready_to_act(transformations: Sequence[Transformation]) -> list[Transformati
         if transformation.status is not phase.finished
     }
     return [
-        m
-        for m in transformations
-        if m.status is phase.running and unfinished.isdisjoint(m.producers)
+        transformation
+        for transformation in transformations
+        if transformation.status is phase.running
+        and unfinished.isdisjoint(transformation.producers)
     ]

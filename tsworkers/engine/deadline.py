@@ -8,12 +8,16 @@ from tsworkers.model.errors import TsworkersError
 
 
 class _Overdue(BaseException):
-    """Not an Exception, so that a plugin's `except Exception` cannot swallow it."""
+    """Raised at the deadline. Not an Exception, so a plugin's `except Exception` cannot catch it."""
 
 
 @contextmanager
 def deadline(seconds: float, who: object, error: type[TsworkersError]) -> Iterator[None]:
-    """Works in the main thread, where every task runs. It interrupts sleeps and blocking reads."""
+    """Raise `error` if the block takes longer than `seconds`.
+
+    It works only in the main thread, where every task runs. It interrupts sleeps and blocking
+    reads.
+    """
 
     def interrupt(*_: object) -> None:
         raise _Overdue

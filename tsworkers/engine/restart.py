@@ -9,7 +9,7 @@ from tsworkers.model.statuses import Role
 def restart(runtime: Runtime) -> int:
     """Hand every stranded parcel to its role, and return how many transformations have any.
 
-    The roles do the command_run under their own mutexes, so this is safe while others work.
+    The roles make the repairs under their own mutexes, so this is safe while others work.
     """
     with runtime.database.session() as db:
         mounts.mark_new(db, runtime.storage)

@@ -1,4 +1,4 @@
-"""Serving one wake-up: a slice of one role's work, under that role's mutex."""
+"""Handling one wake-up: a time slice of one role's work, under that role's mutex."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -30,7 +30,9 @@ _ROLES: dict[Role, Callable[[Work, int], Again]] = {
 def serve(
     runtime: Runtime, role: Role, subject: int, *, wanted: bool = False, flush: Json | None = None
 ) -> str:
-    """Returns a few words on what was done. An error is recorded for `status`, and raised.
+    """Run a role for one time slice, and return a short summary of what it did.
+
+    An error is recorded for `status`, and raised.
 
     `wanted` is for senders that cannot record their wake-up themselves. A flush, which nothing
     records, waits for the mutex and sends itself again until it is done.

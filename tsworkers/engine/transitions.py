@@ -23,14 +23,14 @@ from tsworkers.model.statuses import (
 
 
 def by_id(ids: Iterable[int], **values: object) -> list[Values]:
-    """Rows for a move that gives each the same values."""
+    """Build the rows for a move that sets the same values on every id."""
     return [{"id": id_, **values} for id_ in ids]
 
 
 def add_inputs(
     batch: Batch, transformation: Transformation, new: InputStatus, rows: Sequence[Values]
 ) -> set[str]:
-    """Returns the hashes of those that the transformation did not already have."""
+    """Insert inputs, and return the hashes of those that the transformation did not already have."""
     if not rows:
         return set()
     machines.INPUT.check(None, new)
@@ -51,7 +51,7 @@ def add_parcels(
 def move_inputs_if(
     batch: Batch, old: InputStatus, new: InputStatus, rows: Sequence[Values]
 ) -> set[int]:
-    """Move those that are still `old`, and return their ids."""
+    """Move the inputs that are still `old` to `new`, and return their ids."""
     if not rows:
         return set()
     machines.INPUT.check(old, new)
@@ -61,7 +61,7 @@ def move_inputs_if(
 def move_parcels_if(
     batch: Batch, old: ParcelStatus, new: ParcelStatus, rows: Sequence[Values]
 ) -> set[int]:
-    """Move those that are still `old`, and return their ids."""
+    """Move the parcels that are still `old` to `new`, and return their ids."""
     if not rows:
         return set()
     machines.PARCEL.check(old, new)
@@ -76,7 +76,7 @@ def log_creation(batch: Batch, transformation_ids: Iterable[int]) -> None:
 
 
 def move_workgraph(batch: Batch, workgraph: Workgraph, new: WorkgraphStatus, why: str) -> None:
-    """The workgraph must have been read under this batch's exclusive gate."""
+    """Change a workgraph's status. It must have been read under this batch's exclusive gate."""
     old = workgraph.status
     machines.WORKGRAPH.check(old, new)
     if not moves.move_workgraph_if(batch.db, workgraph.key, old, new):
@@ -94,7 +94,7 @@ def move_transformation(
     why: str,
     paused_by: Pauser | None = None,
 ) -> None:
-    """The transformation must have been read under this batch's exclusive gate."""
+    """Change a transformation's status. It must have been read under this batch's exclusive gate."""
     old = transformation.status
     machines.TRANSFORMATION.check(old, new)
     if not moves.move_transformation_if(batch.db, transformation.id, old, new, paused_by):

@@ -37,7 +37,7 @@ class Runtime:
 
 @dataclass
 class Batch:
-    """One transaction under a workgraph's gate. Its log entries and wake-ups commit with it."""
+    """One transaction that holds a workgraph's gate (its lock), with its log entries and wake-ups."""
 
     db: Session
     key: int
@@ -52,7 +52,7 @@ class Batch:
         return workgraphs.transformations(self.db, self.key)
 
     def wake(self, role: Role, *subjects: int, urgent: bool = True) -> None:
-        """One that is not urgent sends no message, and is left to the next sweep."""
+        """Wake a role when this batch commits. If not `urgent`, leave it to the next sweep."""
         for subject in subjects:
             self.wakes[role, subject] = urgent or self.wakes.get((role, subject), False)
 
@@ -62,7 +62,7 @@ class Batch:
         self.wake_followers(transformation)
 
     def wake_followers(self, transformation: Transformation, *, steer_at_once: bool = True) -> None:
-        """Tell those who watch a transformation that it has new outputs, or may have drained."""
+        """Wake the roles that depend on a transformation, which has new outputs or may have drained."""
         self.wake(
             Role.FEED,
             *transformation.consumers,
@@ -96,7 +96,10 @@ class Work:
         self._slice_ends = time.monotonic() + max(self.settings.slice_seconds, at_least)
 
     def slow_to_start(self, items: Iterator[T]) -> Iterator[T]:
-        """A plugin that first reads a huge glob or pool should not have to start again each second."""
+        """Yield the items, and restart the time slice after the first, longer if that was slow to come.
+
+        A plugin that first reads a huge glob or pool should not have to start again each second.
+        """
         started = time.monotonic()
         for first in items:
             self.start_slice(at_least=5 * (time.monotonic() - started))
@@ -114,14 +117,14 @@ class Work:
         )
 
     def asking_backend(self) -> AbstractContextManager[None]:
-        """Wraps each call to a backend, which is taken to be unavailable if it does not answer."""
+        """Put a deadline on a call to a backend, which counts as unavailable if it does not answer."""
         return deadline(self.settings.deadline_seconds, "the backend", Unavailable)
 
     @contextmanager
     def batch(
         self, key: int, *, exclusive: bool = False, author: str | None = None
     ) -> Iterator[Batch]:
-        """Never call a plugin or a backend inside one."""
+        """Open a transaction under a workgraph's gate. Never call a plugin or a backend inside one."""
         batch = Batch(self.db, key, author or self.author)
         with self.db.transaction():
             locks.gate(self.db, key, exclusive=exclusive)
@@ -140,7 +143,7 @@ def soonest(*agains: Again) -> Again:
 
 
 def run_all_then_raise(*steps: Callable[[], Again]) -> Again:
-    """Run every step, so that one that keeps failing cannot hold up the rest; then raise."""
+    """Call every function, and only then raise any error, so that one cannot hold up the rest."""
     agains, errors = [], []
     for step in steps:
         try:

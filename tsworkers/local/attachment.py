@@ -25,7 +25,7 @@ STOPPING = b"\n"
 
 
 class Need(StrEnum):
-    LOOK = "look"  # the database and the API, but no worker and so no job
+    READ = "look"  # the database and the API, but no worker and so no job
     WORK = "work"
     UP = "up"  # as WORK, until DOWN
     DOWN = "down"

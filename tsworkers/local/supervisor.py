@@ -104,10 +104,10 @@ class Supervisor:
             self._servers = [
                 database,
                 services.valkey(home, programs),
-                services.api(home, self._port, warm=need is not Need.LOOK),
+                services.api(home, self._port, warm=need is not Need.READ),
             ]
             new += self._servers
-        if need is not Need.LOOK and not self._workers:
+        if need is not Need.READ and not self._workers:
             self._workers = services.workers(home, slots)
             new += self._workers
         # Ours wait for the database, so their imports can overlap with its first initialisation.

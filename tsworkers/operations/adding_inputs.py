@@ -56,7 +56,10 @@ def add(work: Work, reference: str, name: str, request: NewInputs) -> Changed:
 
 
 def _not_there(work: Work, transformation: Transformation, asked: list[NewInput]) -> list[NewInput]:
-    """A file is there if one of its inputs has all of the descriptor that was given, and maybe more."""
+    """Return the requested inputs that the transformation does not have yet.
+
+    An existing input matches if it has the same file and at least the given descriptor values.
+    """
     lfns = {new.lfn for new in asked if new.lfn}
     there: dict[str | None, list[Json]] = {}
     for row in inputs.of_files(work.db, transformation.id, lfns, InputStatus) if lfns else ():
@@ -69,7 +72,7 @@ def _not_there(work: Work, transformation: Transformation, asked: list[NewInput]
 
 
 def _row(new: NewInput, file: FileRow | None) -> Json:
-    """A file that is given no descriptor gets the one that an edge or a query would give it."""
+    """Build an input's row. A file with no descriptor gets the one that an edge or a query would give."""
     descriptor = new.descriptor
     if file and not descriptor:
         own = file.descriptor

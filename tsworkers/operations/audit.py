@@ -115,7 +115,10 @@ def _outputs(work: Work, transformation: Transformation) -> Iterator[Version]:
 
 
 def _inputs(work: Work, transformation: Transformation) -> Iterator[Version]:
-    """Those from outside that were not written off. The workgraph's own are checked as outputs."""
+    """Yield the pinned versions of the external input files that were not written off.
+
+    The workgraph's own files are checked as outputs instead.
+    """
     own = f"{workgraph_directory(transformation.workgraph.id)}/"
     for status in filter(
         transformation.inputs.count, set(InputStatus) - {InputStatus.NOT_PROCESSED}

@@ -1,4 +1,4 @@
-"""What the dashboard asks that the command line does not."""
+"""Queries that only the dashboard uses."""
 
 from collections.abc import Iterator, Mapping
 from typing import Literal
@@ -50,7 +50,8 @@ def board(db: Session, search: str, limit: int) -> Board:
 def _entry(snapshot: Snapshot) -> BoardEntry:
     transformations = snapshot.transformations
     totals = {
-        status: sum(m.inputs.count(status) for m in transformations) for status in InputStatus
+        status: sum(transformation.inputs.count(status) for transformation in transformations)
+        for status in InputStatus
     }
     return BoardEntry.model_validate(
         dict(snapshot.workgraph)

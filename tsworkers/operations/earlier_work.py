@@ -1,4 +1,4 @@
-"""Building on earlier work: another workgraph's outputs, its unchanged steps, or what it left."""
+"""Reusing an earlier workgraph: its outputs, its unchanged transformations, or its leftover inputs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -35,7 +35,7 @@ def usable_workgraph(db: Session, reference: str, backend: str) -> Workgraph:
 def follow_edges(
     db: Session, compiled: CompiledWorkgraph, backend: str, reused: ReusedWork
 ) -> None:
-    """Pin each feeder that names another workgraph to that workgraph's streams."""
+    """Connect each feeder that names another workgraph to that workgraph's streams."""
     for transformation in compiled.transformations:
         args = transformation.feeder.args
         if (
@@ -68,7 +68,7 @@ def follow_edges(
 
 
 def reusable_steps(db: Session, compiled: CompiledWorkgraph, earlier: Workgraph) -> ReusedWork:
-    """Skip each step that is unchanged and finished, and each that only such steps needed."""
+    """Find the transformations to skip: those unchanged and finished, and those only they needed."""
     transformations = {
         transformation.name: transformation
         for transformation in workgraphs.transformations(db, earlier.key)
@@ -107,26 +107,29 @@ def reusable_steps(db: Session, compiled: CompiledWorkgraph, earlier: Workgraph)
 
 
 def feed_only_the_rest(db: Session, compiled: CompiledWorkgraph, earlier: Workgraph) -> None:
-    before = {m.name: m for m in workgraphs.transformations(db, earlier.key)}
+    before = {
+        transformation.name: transformation
+        for transformation in workgraphs.transformations(db, earlier.key)
+    }
     if earlier.status not in (WorkgraphStatus.FINALIZING, WorkgraphStatus.COMPLETED):
         raise Refused(
             f"Workgraph {earlier.short_id} is {earlier.status}. What it left is known only once it "
             "has closed (`drain` or `halt` it), and until it is archived."
         )
     fed = [
-        m
-        for m in compiled.transformations
-        if m.definition.workgraph_input and m.definition.transfer is None
+        transformation
+        for transformation in compiled.transformations
+        if transformation.definition.workgraph_input and transformation.definition.transfer is None
     ]
     if len(fed) != 1 or fed[0].name not in before:
         raise Refused(
             "--remaining needs a document with one step on its fed inputs, named as it was before."
         )
     evaluator = next(
-        m
-        for m in compiled.transformations
-        if m.definition.evaluates
-        and m.definition.workgraph_input == fed[0].definition.workgraph_input
+        transformation
+        for transformation in compiled.transformations
+        if transformation.definition.evaluates
+        and transformation.definition.workgraph_input == fed[0].definition.workgraph_input
     )
     evaluator.definition.remainder_of = before[fed[0].name].id
 
@@ -142,7 +145,9 @@ def _feeders_changed(
         }
 
     earlier = {
-        m.definition.workgraph_input: m.feeder for m in before.values() if m.definition.evaluates
+        transformation.definition.workgraph_input: transformation.feeder
+        for transformation in before.values()
+        if transformation.definition.evaluates
     }
     return any(
         essence(feeder.args) != essence(transformation.feeder.args)

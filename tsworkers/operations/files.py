@@ -1,4 +1,4 @@
-"""Looking at the catalogue: files, their bytes and their lineage."""
+"""Reading the catalogue: files, their bytes and their lineage."""
 
 from collections.abc import Iterator
 
@@ -26,7 +26,7 @@ def show(work: Work, lfn: str) -> CataloguedFile:
 
 
 def content(work: Work, file_id: int, *, verify: bool) -> Iterator[bytes]:
-    """From the first replica that holds it. With `verify`, each is read through to tell."""
+    """Stream a file from the first replica that has it. With `verify`, check the replica's bytes first."""
     if (file := catalogue.by_ids(work.db, [file_id]).get(file_id)) is None:
         raise NotFound(f"The catalogue has no file {file_id}.")
     if verify:
@@ -59,7 +59,7 @@ def best_url(work: Work, file: FileRow) -> str | None:
 
 
 def _relatives(work: Work, file: FileRow, direction: searches.Direction) -> list[Relative]:
-    """Generation by generation, each file once."""
+    """List a file's ancestors or descendants, generation by generation, each file once."""
     found: list[Relative] = []
     names, frontier, generation = {file.id: file.lfn}, [file.id], 1
     while frontier and len(found) < limits.LINEAGE_FILES:
@@ -93,7 +93,7 @@ def _find(work: Work, lfn: str) -> FileRow:
 
 
 def _replicas(work: Work, file: FileRow) -> list[tuple[Element, str]]:
-    """Those on a mounted disk first."""
+    """List a file's replicas, those on a mounted disk first."""
     storage = work.runtime.storage
     found = [(storage[name], path) for name, path, *_ in file.replicas if name in storage]
     return sorted(found, key=lambda pair: pair[0].local_path(pair[1]) is None)

@@ -25,7 +25,10 @@ CAUSES_LISTED = 50
 def reset(
     work: Work, reference: str, name: str, selection: Selection, *, dry_run: bool = False
 ) -> ChangedInputs:
-    """Also accepts their files as they are now, since command_run a file is the usual reason."""
+    """Return the selected inputs to the pool.
+
+    It also accepts the current versions of their files, since a repaired file is the usual reason.
+    """
     command_run = _InputCommand(work, find_transformation(work.db, reference, name), "reset")
     status = command_run.select(selection, InputStatus.PROBLEMATIC)
     if dry_run:

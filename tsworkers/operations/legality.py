@@ -1,4 +1,4 @@
-"""Which commands are possible now. Refusals, the command line and the dashboard all come here."""
+"""Which commands are possible now. Refusals, the command line and the dashboard all use this."""
 
 from collections.abc import Callable, Sequence
 
@@ -72,7 +72,7 @@ def offers(transformations: Transformations) -> list[Offer]:
 
 
 def possible_for(transformation: Transformation) -> list[str]:
-    """The commands that name it, in its workgraph's state and its own."""
+    """List the commands on a transformation that its status and its workgraph's status allow."""
     own = [name for name, status in _OF_TRANSFORMATION.items() if status is transformation.status]
     feeder = ["feeder"] if transformation.definition.evaluates else []
     names = (*own, *feeder, "requirements", "inputs")
@@ -86,7 +86,7 @@ def possible_for_parcel(workgraph: Workgraph, status: ParcelStatus) -> list[str]
 
 
 def blocking(actions: Sequence[ActionRow], workgraph: Workgraph) -> list[ActionRow]:
-    """The failed actions of the list that the workgraph is at; earlier failures are history."""
+    """Return the failed actions of the workgraph's current action list, ignoring earlier lists."""
     status, lists = workgraph.status, {W.APPROVING_BLOCKED: ActionList.APPROVING}
     current = PHASES[status].actions if status in PHASES else lists.get(status)
     return [row for row in actions if row.list is current and row.result is ActionResult.FAILED]
@@ -97,7 +97,7 @@ def is_sign_off(action: ActionRow) -> bool:
 
 
 def signer(action: ActionRow) -> str | None:
-    """The role that a sign-off needs. With none, it takes an operator or the owner."""
+    """Return the role that a sign-off needs, or None if an operator or the owner may sign."""
     plugin = Plugin(name=action.name, args=action.args)
     return registry.attribute("action", plugin, "role") if is_sign_off(action) else None
 

@@ -105,7 +105,7 @@ def kept_content(work: Work, parcel_id: int, name: str) -> Iterator[bytes]:
 def _job_of(
     db: Session, transformation: Transformation, parcel: ParcelRow
 ) -> tuple[ParcelRow, str]:
-    """The parcel whose job did the work, and that job's directory if it was submitted."""
+    """Return the parcel whose job did the work, and that job's directory if it was submitted."""
     ran = find_parcel(db, parcel.recovers_id)[1] if parcel.recovers_id else parcel
     return ran, job_directory(transformation.directory, ran.id, ran.token) if ran.token else ""
 

@@ -68,7 +68,7 @@ def _work(db: Session) -> Iterator[Gauge]:
 def _by(
     label: str, values: Iterable[str], name: str, help_: str, figures: Mapping[str, float]
 ) -> Gauge:
-    """With a zero for each missing value, so that alerts always have a series to compare."""
+    """Build a gauge with a series for each value, zero if missing, so that alerts always have one."""
     gauge = Gauge(f"tsworkers_{name}", help_, labels=[label])
     for value in values:
         gauge.add_metric([value], figures.get(value, 0))

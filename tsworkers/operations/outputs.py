@@ -15,7 +15,10 @@ from tsworkers.operations.references import find_workgraph
 def output_files(
     work: Work, reference: str, output: str, after: int, limit: int
 ) -> list[FileReport]:
-    """Source by source, in the order that they were made. A page keeps secondary files together."""
+    """List a page of a workgraph's output files, by source and then in the order they were made.
+
+    A file and its secondary files are always on the same page.
+    """
     workgraph = find_workgraph(work.db, reference)
     outputs = workgraph.definition.outputs
     if output not in outputs:

@@ -1,4 +1,4 @@
-"""Fixing the versions that a workgraph works with: at its submission, and when an operator resets."""
+"""Pinning the file versions that a workgraph uses: at submission, and when inputs are reset."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -96,7 +96,7 @@ def as_they_are_now(
 def _partners(
     work: Work, transformation: Transformation, inputs: list[InputRow]
 ) -> set[str | None]:
-    """Those that they had in their last parcels."""
+    """Return the LFNs of the partners that these inputs had in their last parcels."""
     if not transformation.definition.partners:
         return set()
     ids = {row.id for row in inputs}
@@ -112,7 +112,11 @@ def _partners(
 
 
 def _may_accept(work: Work, transformation: Transformation, lfn: str, original: Location) -> bool:
-    """A removal takes only bytes that those it waits for were given, or have yet to decide on."""
+    """Whether a file's current version may be pinned for this transformation.
+
+    A removal may accept it only if each transformation that it waits for has pinned the same bytes,
+    or still has the file in quarantine.
+    """
     if not transformation.definition.removes:
         return True
     awaited = {wait.member for wait in transformation.definition.after}

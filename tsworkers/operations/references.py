@@ -44,13 +44,16 @@ def pick_transformation(transformations: Sequence[Transformation], name: str) ->
 
 
 def pick_feeder(transformations: Sequence[Transformation], name: str) -> Transformation:
-    """The transformation that evaluates a workgraph input. Its own name will do too."""
+    """Find the transformation that feeds a workgraph input, by the input's name or its own."""
     external = {
         transformation.definition.workgraph_input or "": transformation
         for transformation in transformations
         if transformation.definition.evaluates
     }
-    found = external.get(name) or next((m for m in external.values() if m.name == name), None)
+    found = external.get(name) or next(
+        (transformation for transformation in external.values() if transformation.name == name),
+        None,
+    )
     if found is None:
         short_id = transformations[0].workgraph.short_id
         raise NotFound(f"Workgraph {short_id} has no fed input '{name}'. {suggest(name, external)}")
@@ -66,7 +69,7 @@ def find_transformation(
 
 @contextmanager
 def commanding(work: Work, key: int) -> Iterator[tuple[Batch, list[Transformation]]]:
-    """An operator's transaction: alone in the workgraph, and overruling any hook under way."""
+    """Open an operator's transaction: take the exclusive gate, and invalidate any hook under way."""
     with work.batch(key, exclusive=True) as batch:
         workgraphs.bump_epoch(batch.db, key)
         yield batch, batch.transformations()

@@ -90,7 +90,7 @@ def _found(element: Element, request: NewFiles) -> Iterator[_New]:
 
 
 def _check_against_catalogue(work: Work, new: dict[str, _New]) -> dict[str, Json]:
-    """Returns the metadata of those that are already there."""
+    """Check new files against the catalogue, and return the metadata of those already in it."""
     known: dict[str, Json] = {}
     for page in pages(new):
         for lfn, row in catalogue.by_lfn(work.db, page).items():

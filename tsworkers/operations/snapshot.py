@@ -1,4 +1,4 @@
-"""One consistent look at a workgraph, and whether anything in it can move without a person."""
+"""A consistent snapshot of a workgraph, and whether it can make progress without a person."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Snapshot:
 
     @classmethod
     def read(cls, db: Session, key: int) -> "Snapshot":
-        """Call it inside a snapshot."""
+        """Read a workgraph's state. Call it inside a database snapshot."""
         transformations = workgraphs.transformations(db, key)
         pooled = [
             transformation
@@ -63,7 +63,7 @@ class Snapshot:
         ]
 
     def waits_for_person(self, transformation: Transformation) -> bool:
-        """Whether something of its own does, whatever else can move."""
+        """Whether a transformation is held, paused, blocked or failing, or has quarantined inputs."""
         phase = PHASES.get(self.workgraph.status)
         return bool(
             transformation.held
@@ -103,7 +103,7 @@ class Snapshot:
 
     @property
     def _stuck(self) -> set[int]:
-        """The transformations whose plugin keeps failing."""
+        """Return the ids of the transformations whose plugin keeps failing."""
         return {w.subject for w in self._hopeless if w.role is not Role.STEER}
 
     def _moves(self, transformation: Transformation) -> bool:

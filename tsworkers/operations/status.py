@@ -20,7 +20,7 @@ from tsworkers.operations.snapshot import Snapshot
 
 
 def overview(db: Session, before: str | None, limit: int) -> list[WorkgraphSummary]:
-    """Newest first."""
+    """List a page of workgraph summaries, newest first."""
     return [WorkgraphSummary.model_validate(dict(w)) for w in workgraphs.newest(db, before, limit)]
 
 
@@ -74,7 +74,9 @@ def _transformation(
             "backend": transformation.backends[0],
             "delayed": sum(snapshot.delays(transformation)),
             "producers": [
-                m.name for m in snapshot.transformations if m.id in transformation.producers
+                other.name
+                for other in snapshot.transformations
+                if other.id in transformation.producers
             ],
             "feeder": FeederReport(
                 input=definition.workgraph_input,

@@ -128,7 +128,10 @@ def _build_on_earlier(
 
 
 def _signed(rest: CompiledWorkgraph, whole: CompiledWorkgraph) -> list[CompiledTransformation]:
-    """With the signatures that they have in the whole graph, so that they can be reused in turn."""
+    """Return the transformations of `rest`, with the signatures that they have in the whole graph.
+
+    A later workgraph can then reuse them in turn.
+    """
     signatures = {
         transformation.name: transformation.definition.signature
         for transformation in whole.transformations
@@ -141,7 +144,11 @@ def _signed(rest: CompiledWorkgraph, whole: CompiledWorkgraph) -> list[CompiledT
 
 
 def _same_run(work: Work, request: Submission, compiled: CompiledWorkgraph) -> int | None:
-    """Old results must never be passed off as new, nor days of work be redone unasked."""
+    """Return the key of the earlier run that this submission resumes, or None to start a new one.
+
+    If the document or its inputs have changed, refuse: resuming would present old results as new,
+    and starting again could redo days of work unasked.
+    """
     runs = (
         workgraphs.runs_of(work.db, request.bundle.document, work.author) if request.resume else []
     )
@@ -154,7 +161,7 @@ def _same_run(work: Work, request: Submission, compiled: CompiledWorkgraph) -> i
     changed = [what for what in last | now if last.get(what) != now.get(what)]
     transformations = workgraphs.transformations(work.db, runs[0].key)
     workgraph = transformations[0].workgraph
-    if all(_surveys_alike(work, transformations, what, last.get(what)) for what in changed):
+    if all(_finds_same_files(work, transformations, what, last.get(what)) for what in changed):
         return workgraph.key
     raise Refused(
         f"This document was run before, as workgraph {workgraph.short_id} ({workgraph.status}), but "
@@ -163,15 +170,18 @@ def _same_run(work: Work, request: Submission, compiled: CompiledWorkgraph) -> i
     )
 
 
-def _surveys_alike(
-    work: Work, transformations: Transformations, what: str, survey: str | None
+def _finds_same_files(
+    work: Work, transformations: Transformations, what: str, digest: str | None
 ) -> bool:
-    """Whether a stored feeder, which a migration may have given arguments, finds what it first did."""
+    """Whether a stored feeder still finds the files that it found at submission.
+
+    The stored feeder is asked because a migration may have added to its arguments.
+    """
     for transformation in transformations:
         feeds = files_of_input(transformation.definition.workgraph_input or "")
         if not transformation.external or feeds != what:
             continue
         if again := registry.attribute("feeder", transformation.feeder, "survey"):
             with suppress(BadRequest):
-                return bool(again(work.runtime.storage) == survey)
+                return bool(again(work.runtime.storage) == digest)
     return False

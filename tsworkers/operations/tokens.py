@@ -17,7 +17,7 @@ _PREFIX = "tsw_"
 
 
 class Tokens:
-    """What an admin can ask, under the names that the client has for it."""
+    """Token administration, with the same method names as the client."""
 
     def __init__(self, db: Session, author: str) -> None:
         self._db = db
@@ -50,5 +50,5 @@ def authenticate(db: Session, secret: str) -> Caller:
 
 
 def _digest(secret: str) -> str:
-    """A secret has 256 random bits, so a slow or salted hash would add nothing."""
+    """Hash a token's secret. It has 256 random bits, so a slow or salted hash would add nothing."""
     return hashlib.sha256(secret.encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""What holds a workgraph where it is, and the commands that move it."""
+"""Explaining why a workgraph is not progressing, and which commands would unblock it."""
 
 import shlex
 from collections.abc import Iterator

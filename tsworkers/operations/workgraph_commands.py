@@ -124,7 +124,7 @@ def change_feeder(
 
 
 def _check_change(work: Work, transformation: Transformation, request: FeederChange) -> None:
-    """Outside the gate, since the feeder may search the whole catalogue."""
+    """Validate new feeder arguments. Call it outside the gate, as it may search the whole catalogue."""
     require(transformation.workgraph, "feeder")
     changed = feeder_control.changed_args(transformation, request.args, request.remove)
     if check := getattr(changed, "check_change", None):
@@ -166,7 +166,7 @@ def set_requirements(work: Work, reference: str, name: str, changes: Json) -> Ch
 
 
 def check_backend(work: Work, name: str | None) -> None:
-    """One step of a real workgraph can run neither as a transfer nor in simulation."""
+    """Refuse a backend that is unknown, or that users cannot choose (`data` and `simulated`)."""
     known = work.runtime.backends.keys() - {DATA_BACKEND, SIMULATED_BACKEND}
     if name is not None and name not in known:
         raise BadRequest(f"A step cannot have the backend '{name}'. {suggest(name, known)}")

@@ -23,7 +23,7 @@ class Point:
     essential: str | None = None
 
     def misfit(self, plugin: LoadedPlugin) -> str | None:
-        """Why a plugin cannot be bound here, if it cannot."""
+        """Return why a plugin cannot be bound to this extension point, or None if it can."""
         if self.essential and self.essential not in plugin.parameters:
             return f"{plugin} cannot be used as {self.name}: it does not take `{self.essential}`."
         for name, annotation in plugin.parameters.items():

@@ -39,7 +39,7 @@ class LoadedPlugin:
         return (inspect.getdoc(self.function) or "").partition("\n")[0]
 
     def sample_argument(self, args: Mapping[str, Any]) -> str | None:
-        """What sizes a feeder's scout: the first `scouting_*` that is set to a number, or the first."""
+        """Name the argument that sizes a feeder's scout: the first numeric `scouting_*`, else the first."""
         names = [name for name in self.arguments if name.startswith("scouting_")]
         return next(
             (n for n in names if isinstance(args.get(n), int | float)), names[0] if names else None
@@ -50,12 +50,12 @@ class LoadedPlugin:
         return [field.alias or name for name, field in self.args_model.model_fields.items()]
 
     def unknown_arguments(self, args: Mapping[str, Any]) -> list[str]:
-        """pydantic would ignore these by default, and with them a user's misspelling."""
+        """List the arguments that the plugin does not take. pydantic would ignore a misspelt one."""
         open_ended = self.args_model.model_config.get("extra") == "allow"
         return [] if open_ended else [name for name in args if name not in self.arguments]
 
     def parse(self, args: Mapping[str, Any], directory: str | None = None) -> BaseModel:
-        """`directory` is the document's, for validators that resolve relative paths."""
+        """Validate a plugin's arguments. Relative paths are resolved against the document's `directory`."""
         return self.args_model.model_validate(args, context={"directory": directory})
 
 
@@ -99,7 +99,10 @@ def load(kind: Kind, name: str) -> LoadedPlugin:
 
 
 def load_built_ins() -> None:
-    """An extension is left until it is needed: it may not survive a fork, or may not load at all."""
+    """Load the built-in plugins now.
+
+    Extensions are loaded only when needed: one may not survive a fork, or may not load at all.
+    """
     for kind in KINDS:
         for name, entry in installed(kind).items():
             if entry.module.startswith("tsworkers."):
@@ -107,7 +110,7 @@ def load_built_ins() -> None:
 
 
 def declares(kind: Kind, name: str, base: type[BaseModel]) -> bool:
-    """Whether a plugin's arguments derive from one of `declarations`. One that is missing does not."""
+    """Whether a plugin's arguments derive from `base`. False if the plugin is not installed."""
     try:
         return issubclass(load(kind, name).args_model, base)
     except (NotFound, PluginError):
@@ -115,7 +118,7 @@ def declares(kind: Kind, name: str, base: type[BaseModel]) -> bool:
 
 
 def attribute(kind: Kind, plugin: Plugin, name: str) -> Any:
-    """What a plugin's arguments say under one of the names that the core reads, or else None."""
+    """Return an attribute of a plugin's parsed arguments, or None if they do not have it."""
     try:
         return getattr(load(kind, plugin.name).parse(plugin.args), name, None)
     except (NotFound, PluginError, ValidationError):

@@ -94,8 +94,8 @@ class BatchBackend:
     def cancel(self, tokens: Collection[str]) -> None:
         """Polls go on removing them until they are gone, so asking again costs nothing."""
         jobs = batch_jobs.by_token(self._db, self._name, tokens)
-        if news := [job.token for job in jobs if not job.cancelled]:
-            batch_jobs.mark_cancelled(self._db, news)
+        if newly_cancelled := [job.token for job in jobs if not job.cancelled]:
+            batch_jobs.mark_cancelled(self._db, newly_cancelled)
             self._poller.take(batch_jobs.live(*self._ours), at_once=True)
 
     def poll(self, after_parcel_id: int, limit: int) -> list[Ended]:

@@ -29,7 +29,10 @@ class Housekeeper:
 
     @property
     def _keeps_its_job(self) -> bool:
-        """A user job's Directory and plain outputs lie in its sandbox, which its parcel lists."""
+        """Whether to keep a finished user job's parcel and sandbox when it is archived.
+
+        Its Directory and plain outputs are in the sandbox, which the parcel lists.
+        """
         workgraph = self._transformation.workgraph
         archiving = workgraph.status is WorkgraphStatus.ARCHIVING and not workgraph.simulated
         done = self._transformation.parcels.count(ParcelStatus.DONE)

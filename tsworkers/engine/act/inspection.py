@@ -69,7 +69,8 @@ class Inspector:
     def left_though_processed_by(self, consumer: str) -> Sequence[str]:
         db, transformation = self._work.db, self._transformation
         other = {
-            m.name: m for m in workgraphs.transformations(db, transformation.workgraph.key)
+            other.name: other
+            for other in workgraphs.transformations(db, transformation.workgraph.key)
         }.get(consumer)
         if other is None or transformation.id not in other.waiters:
             return [f"{transformation.name} does not wait for any '{consumer}'"]

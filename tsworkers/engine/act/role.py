@@ -1,4 +1,10 @@
-"""The act role: a transformation's finalizing, archiving or cleaning list."""
+"""The act role: run a transformation's finalizing, archiving or cleaning actions.
+
+A transformation starts its list once its producers have finished theirs. The actions run in order,
+and each result is recorded. A failed action blocks the transformation until an operator forces it
+or runs it again. When all have succeeded, the transformation moves to the phase's final status and
+the steer role is woken.
+"""
 
 from tsworkers.db import workgraphs
 from tsworkers.engine.act.housekeeping import Housekeeper

@@ -1,4 +1,4 @@
-"""Ending parcels without outputs. A terminal parcel settles every input in its own transaction."""
+"""Failing and cancelling parcels. A parcel's inputs are updated in the transaction that ends it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Failed:
 
 
 def record_of(outcome: Outcome | None, reason: str | None = None) -> Json:
-    """What a parcel keeps of its job's outcome."""
+    """Return the parts of a job's outcome that are stored with its parcel."""
     return {
         "reason": reason,
         "usage": outcome and outcome.usage,
@@ -37,7 +37,7 @@ def record_of(outcome: Outcome | None, reason: str | None = None) -> Json:
 
 
 def fail(batch: Batch, old: ParcelStatus, failures: Sequence[Failed]) -> set[int]:
-    """Returns the parcels that moved."""
+    """Fail the parcels that are still `old`, and their inputs. Return the ids of those parcels."""
     rows = [{"id": f.parcel.id, **record_of(f.outcome, f.reason)} for f in failures]
     moved = transitions.move_parcels_if(batch, old, ParcelStatus.FAILED, rows)
     blamed = {
@@ -84,7 +84,10 @@ def cancel(
     parcels: Sequence[ParcelRow],
     outcomes: Mapping[int, Outcome] | None = None,
 ) -> set[int]:
-    """Returns the parcels that moved. Their inputs did not fail, and will not be retried."""
+    """Cancel the parcels that are still `old`, and return their ids.
+
+    Their inputs did not fail, and will not be retried.
+    """
     rows = [{"id": p.id, **record_of((outcomes or {}).get(p.id), "cancelled")} for p in parcels]
     moved = transitions.move_parcels_if(batch, old, ParcelStatus.CANCELLED, rows)
     ids = [id_ for parcel in parcels if parcel.id in moved for id_ in parcel.input_ids]
@@ -95,7 +98,10 @@ def cancel(
 def request_cancellation(
     batch: Batch, transformation: Transformation, parcels: Sequence[ParcelRow]
 ) -> None:
-    """Cancel live parcels that were read under this batch's exclusive gate."""
+    """Cancel unsent parcels now, and mark the others so that their jobs are stopped.
+
+    The parcels must have been read under this batch's exclusive gate.
+    """
     unsent = [parcel for parcel in parcels if parcel.status == ParcelStatus.UNASSIGNED]
     cancel(batch, transformation, ParcelStatus.UNASSIGNED, unsent)
     for old in (ParcelStatus.RESERVED, ParcelStatus.ASSIGNED):

@@ -1,4 +1,7 @@
-"""Changing a feeder from outside. Each change bumps its epoch, which fences a feed under way."""
+"""Changes that operators and hooks make to a feeder.
+
+Each change increments the feeder's epoch, so that a feed already under way cannot commit.
+"""
 
 from collections.abc import Collection
 
@@ -28,7 +31,7 @@ def enable(batch: Batch, transformation: Transformation) -> None:
 
 
 def watches(transformation: Transformation) -> bool:
-    """Whether its feeder is to end by itself in a drain, once it has fed all that had come."""
+    """Whether the feeder watches for new files, and stops by itself in a drain after feeding them."""
     plugin = registry.load("feeder", transformation.feeder.name)
     return "draining" in plugin.parameters and bool(transformation.feeder.args.get("watch"))
 
@@ -69,7 +72,7 @@ def rewind(batch: Batch, transformation: Transformation) -> None:
 
 
 def sample_of(transformation: Transformation) -> tuple[str, float | None] | None:
-    """The argument that sizes a transformation's scouting sample and its value, if there is one."""
+    """Return the name and value of the feeder argument that sizes the scouting sample, if any."""
     plugin = registry.load("feeder", transformation.feeder.name)
     if not (
         transformation.external and (argument := plugin.sample_argument(transformation.feeder.args))
@@ -80,14 +83,14 @@ def sample_of(transformation: Transformation) -> tuple[str, float | None] | None
 
 
 def revive(batch: Batch, transformation: Transformation) -> None:
-    """Let a feeder look again: if only exhaustion turned it off, it is on again."""
+    """Make a feeder run again, enabling it if it was disabled only because it was exhausted."""
     # A drain or a halt means that nothing more is to come in from outside.
     closed = transformation.external and transformation.workgraph.closing
     expect_work(batch, transformation, own_feeder=not closed)
 
 
 def expect_work(batch: Batch, transformation: Transformation, *, own_feeder: bool = False) -> None:
-    """A transformation may get new work, so the feeders below it are no longer exhausted."""
+    """Re-enable the exhausted feeders downstream of a transformation that may get new work."""
     below = workgraphs.descendants(batch.db, transformation.id)
     halted = transformation.workgraph.closing is Closing.HALT
     revived = feeders.revive(
@@ -103,6 +106,6 @@ def expect_work(batch: Batch, transformation: Transformation, *, own_feeder: boo
 
 
 def make_up_shortfall(batch: Batch, transformation: Transformation) -> None:
-    """Some of a transformation's events will never be produced; a feeder that counts them must hear."""
+    """Re-enable a feeder that counts events, so that it replaces those that will never be produced."""
     if transformation.definition.counts and not transformation.workgraph.stopping:
         revive(batch, transformation)

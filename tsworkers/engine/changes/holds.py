@@ -1,4 +1,7 @@
-"""Holding a transformation whose fault is its own and not its inputs'. It probes, and goes on unaided."""
+"""Holding a transformation for a fault of its own, rather than of its inputs.
+
+A held transformation keeps checking the fault, and continues by itself once it is gone.
+"""
 
 from tsworkers.db import workgraphs
 from tsworkers.engine.work import Batch, Work
@@ -8,7 +11,7 @@ from tsworkers.model.statuses import Role
 
 
 def set_hold(batch: Batch, transformation: Transformation, role: Role, cause: str | None) -> None:
-    """With no cause, it is released."""
+    """Put one role of a transformation on hold, or release it if `cause` is None."""
     if workgraphs.set_hold(batch.db, transformation.id, role, cause and storable(cause)):
         batch.log(f"held: {cause}" if cause else "no longer held", transformation.id)
         batch.wake(Role.STEER, batch.key)

@@ -13,7 +13,7 @@ VERSION_KEY = "file_version"
 
 
 def input_row(lfn: str | None, lfn_size: int, descriptor: Json | None) -> Json:
-    """Raises ValueError or TypeError for an input that cannot be stored."""
+    """Build the row of a new input. Raises ValueError or TypeError if it cannot be stored."""
     if not (isinstance(lfn_size, int) and 0 <= lfn_size < _LARGEST):
         raise ValueError(f"lfn_size must be a number of bytes, not {lfn_size!r}")
     if not (isinstance(lfn, str | None) and isinstance(descriptor, dict | None)):
@@ -30,7 +30,10 @@ def input_row(lfn: str | None, lfn_size: int, descriptor: Json | None) -> Json:
 
 
 def child_rows(parent: InputRow, portions: Sequence[Portion]) -> list[Json]:
-    """Portions that do not state their bytes or events share what the others leave."""
+    """Build the rows of a split input's children.
+
+    Portions that do not state their bytes or events share what the others leave.
+    """
     sizes = _shared_out(parent.lfn_size, [portion.lfn_size for portion in portions])
     events = _shared_out(parent.events, [_stated_events(portion.data) for portion in portions])
     rows = []

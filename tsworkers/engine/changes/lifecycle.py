@@ -1,4 +1,4 @@
-"""A workgraph's transitions, each with its fan-out to the transformations. All need the exclusive gate."""
+"""A workgraph's transitions and their effects on its transformations. All need the exclusive gate."""
 
 from tsworkers.db import feeders, wakeups, workgraphs
 from tsworkers.engine.changes import feeder_control
@@ -50,7 +50,10 @@ def extend_scout(batch: Batch, transformations: Transformations, sample: float) 
 
 
 def activate(batch: Batch, transformations: Transformations) -> None:
-    """Lift the feeders' limits and start what was held. Nothing that the scout made is redone."""
+    """Make an approved workgraph Active, and start the transformations that waited for approval.
+
+    The feeders continue beyond the sample. Nothing that the scout made is redone.
+    """
     move_workgraph(batch, transformations[0].workgraph, W.ACTIVE, "approved")
     # This also fences any feed that is still running in scouting mode.
     feeders.revive(
@@ -82,7 +85,10 @@ def halt(batch: Batch, transformations: Transformations) -> None:
 
 
 def reopen(batch: Batch, transformations: Transformations) -> None:
-    """Without the suspension, the guard would at once send a drained workgraph back."""
+    """Return a workgraph to Active, and resume its transformations.
+
+    The guard that finalizes a drained workgraph is suspended, or it would fire again at once.
+    """
     workgraphs.update(batch.db, batch.key, closing=None, guard_suspended=True)
     move_workgraph(batch, transformations[0].workgraph, W.ACTIVE, "reopened")
     for transformation in transformations:
@@ -103,7 +109,7 @@ def archive(batch: Batch, transformations: Transformations) -> None:
 
 
 def enter_phase(batch: Batch, transformations: Transformations, status: W, why: str) -> None:
-    """Finalizing, Archiving or Cancelling: every transformation starts on that state's action list."""
+    """Move to Finalizing, Archiving or Cancelling, and start each transformation's action list."""
     move_workgraph(batch, transformations[0].workgraph, status, why)
     for transformation in transformations:
         move_transformation(batch, transformation, PHASES[status].running, why)
@@ -111,7 +117,7 @@ def enter_phase(batch: Batch, transformations: Transformations, status: W, why: 
 
 
 def leave_phase(batch: Batch, transformations: Transformations) -> None:
-    """The last transformation has finished its action list."""
+    """Move a workgraph on, once every transformation has finished its action list."""
     workgraph = transformations[0].workgraph
     if workgraph.status is W.FINALIZING:
         move_workgraph(batch, workgraph, W.COMPLETED, "every transformation is Finalized")
@@ -125,7 +131,7 @@ def leave_phase(batch: Batch, transformations: Transformations) -> None:
 
 
 def _stop_transformations(batch: Batch, transformations: Transformations) -> None:
-    """`complete` then cancels the parcels and writes off the inputs, in batches."""
+    """Disable every feeder. The complete role then cancels parcels and writes off inputs."""
     for transformation in transformations:
         if transformation.feeder.enabled:
             feeders.switch(batch.db, transformation.id, Stopper.HALT)

@@ -1,4 +1,4 @@
-"""Jobs that found a file changed. No input spends a retry on that: the file is put before a person."""
+"""Handling jobs that found a file changed: its input is quarantined without using up a retry."""
 
 from collections.abc import Sequence
 
@@ -21,7 +21,10 @@ Results = Sequence[tuple[ParcelRow, Outcome]]
 
 
 def learn(work: Work, transformation: Transformation, outcomes: Sequence[Outcome]) -> None:
-    """Record what jobs saw of their files. One that saw another secondary file than the first, fails."""
+    """Record the stamps and secondary files that jobs saw.
+
+    A job fails if a secondary file differs from the version that was first recorded.
+    """
     pins.restamp(work.db, (restamp for outcome in outcomes for restamp in outcome.restamps))
     seen = {
         lfn: found for outcome in reversed(outcomes) for lfn, found in outcome.secondary.items()
@@ -40,7 +43,10 @@ def learn(work: Work, transformation: Transformation, outcomes: Sequence[Outcome
 
 
 def settle(work: Work, transformation: Transformation, results: Results) -> set[int]:
-    """Returns the parcels that became Failed. The others are left to fail as any job does."""
+    """Fail the parcels whose job found a file changed, and return their ids.
+
+    A parcel is left to the usual failure handling if no input or constant is at fault.
+    """
     results = [(p, outcome) for p, outcome in results if outcome.changed and not p.cancelling]
     if not results or transformation.workgraph.definition.user_job:
         return set()
@@ -89,7 +95,10 @@ def _inputs_at_fault(
 def _release(
     batch: Batch, transformation: Transformation, quarantined: list[Json], returned: list[Json]
 ) -> None:
-    """The failure hook has no say: no retry could help."""
+    """Quarantine the inputs whose file changed, and return the others to the pool.
+
+    The failure hook is not called, because no retry could help.
+    """
     failed = InputStatus.FAILED
     if moved := transitions.move_inputs_if(batch, failed, InputStatus.PROBLEMATIC, quarantined):
         batch.log(

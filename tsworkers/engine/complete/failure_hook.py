@@ -1,4 +1,4 @@
-"""Letting the failure hook decide the fate of Failed inputs."""
+"""Calling the failure hook, which decides whether to retry, split or quarantine Failed inputs."""
 
 from dataclasses import dataclass, field
 from datetime import timedelta

@@ -19,7 +19,7 @@ from tsworkers.model.naming import from_template, numbered, renamed_with
 
 @dataclass(frozen=True)
 class Product:
-    """What one Done parcel made, and from what."""
+    """The outputs of one Done parcel, and the inputs that they were made from."""
 
     parcel_id: int
     storage: str
@@ -82,7 +82,10 @@ def register_outputs(
 
 
 def _shared(descriptors: Sequence[Json]) -> Json:
-    """What an output inherits. A count is not among that, even if all its inputs have the same."""
+    """Return the descriptor values that all the inputs share, which their outputs inherit.
+
+    The event count is never inherited, even if every input has the same one.
+    """
     first, *others = descriptors
     return {
         key: value
@@ -97,7 +100,7 @@ def _events(product: Product) -> Json:
 
 
 def _name(batch: Batch, stream_id: int, template: str, rows: Sequence[Json]) -> None:
-    """The first file to ask for a name keeps it; a later one gets its number too.
+    """Give each output file its delivered name. If that is taken, the file's number is added.
 
     Secondary files take their primary's name, and with it its number.
     """
@@ -117,7 +120,7 @@ def _name(batch: Batch, stream_id: int, template: str, rows: Sequence[Json]) -> 
 
 
 def _names(template: str, family: Sequence[Json]) -> tuple[list[str], list[str]]:
-    """The names that a file and its secondary files want, and the same with their number."""
+    """Return the preferred names of a file and its secondary files, and the numbered alternatives."""
     primary, *secondary = (PurePosixPath(row["lfn"]).name for row in family)
     named = partial(from_template, template, values=family[0]["metadata"])
     wanted = [named(primary)]

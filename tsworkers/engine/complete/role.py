@@ -1,4 +1,13 @@
-"""The complete role: poll the backend, register outputs, and settle the inputs."""
+"""The complete role: poll the backend, register outputs, and settle the inputs.
+
+For each backend, it stops the jobs of cancelled parcels and polls for jobs that have ended. A
+parcel whose job succeeded becomes Completing while its outputs are checked and registered, and then
+ends together with its inputs. Any other parcel becomes Failed or Cancelled. The failure hook then
+retries, splits or quarantines each Failed input.
+
+While the workgraph is halting or cancelling, the role also cancels every live parcel and writes off
+the inputs that are waiting.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -37,7 +46,7 @@ def complete(work: Work, transformation_id: int) -> Again:
 
 
 def _cancel_parcels(work: Work, transformation: Transformation) -> Again:
-    """A halt or a cancellation: running jobs first, since they are what costs."""
+    """Cancel a batch of parcels in a halt or a cancellation, running ones first as they cost most."""
     size = work.settings.batch_size
     # Exclusive, because a dispatcher may be moving the same Reserved parcels.
     with work.batch(transformation.workgraph.key, exclusive=True) as batch:
@@ -69,7 +78,10 @@ def _write_off_waiting(work: Work, transformation: Transformation) -> Again:
 
 
 def _stop_cancelled_jobs(work: Work, transformation: Transformation, name: str) -> None:
-    """Asked anew on each run until the jobs have ended, since a request can be lost."""
+    """Ask a backend to stop the jobs of the parcels that are being cancelled.
+
+    The request is repeated on each run until the jobs have ended, since it can be lost.
+    """
     if transformation.parcels.count(ParcelStatus.COMPLETING):
         completing = parcels.in_status(
             work.db, transformation.id, ParcelStatus.COMPLETING, limit=None
@@ -126,7 +138,7 @@ def _bounded(results: Results, most_inputs: int) -> Iterator[Results]:
 
 
 def _settle(work: Work, transformation: Transformation, results: Results) -> set[int]:
-    """Returns the parcels that became terminal."""
+    """Apply the outcomes of ended jobs, and return the ids of the parcels that became terminal."""
     changed_files.learn(work, transformation, [outcome for _, outcome in results])
     ended = changed_files.settle(work, transformation, results)
     succeeded = [(p, outcome) for p, outcome in results if outcome.ending is Ending.SUCCEEDED]
@@ -164,4 +176,11 @@ def _wake_after(batch: Batch, transformation: Transformation) -> None:
     )
     # Slots are shared by the whole workgraph, so any transformation may be waiting for the ones just freed.
     sharing = batch.transformations() if transformation.workgraph.slots else [transformation]
-    batch.wake(Role.DISPATCH, *(m.id for m in sharing if m.parcels.count(ParcelStatus.UNASSIGNED)))
+    batch.wake(
+        Role.DISPATCH,
+        *(
+            transformation.id
+            for transformation in sharing
+            if transformation.parcels.count(ParcelStatus.UNASSIGNED)
+        ),
+    )

@@ -11,7 +11,7 @@ from tsworkers.model.statuses import Failure
 
 
 class BadReport(Exception):
-    """The whole parcel fails, for this reason."""
+    """A job's status report is invalid, which fails the whole parcel."""
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Completing: checking what succeeded jobs stored, then registering it as their parcels end."""
+"""Checking the outputs of jobs that succeeded, then registering them and ending their parcels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,7 +33,10 @@ class Success:
 def examine(
     work: Work, transformation: Transformation, ended: Sequence[tuple[ParcelRow, Outcome]]
 ) -> tuple[list[Success], list[Failed]]:
-    """Raises Unavailable, leaving the parcels Completing, if their storage cannot be reached."""
+    """Check what these jobs stored and reported, and sort them into successes and failures.
+
+    Raises Unavailable, leaving the parcels Completing, if their storage cannot be reached.
+    """
     rows = inputs.by_id(work.db, (id_ for parcel, _ in ended for id_ in parcel.input_ids))
     successes, failures, transformation_directory = [], [], transformation.directory
     for parcel, outcome in ended:
@@ -120,7 +123,7 @@ def register(
 
 
 def _recover(batch: Batch, transformation: Transformation, partial: list[Success]) -> None:
-    """Give each PartiallyDone parcel a born-Done one, which claims all that succeeded."""
+    """Create a recovery parcel, already Done, for the inputs that a PartiallyDone parcel processed."""
     done = [child for success in partial for child in success.fates.children_done]
     left = [child for success in partial for child in success.fates.children_left]
     for child, id_ in zip(done, inputs.new_ids(batch.db, len(done)), strict=True):

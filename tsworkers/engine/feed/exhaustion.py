@@ -10,7 +10,7 @@ from tsworkers.model.wording import plural
 
 
 def end_or_hold(batch: Batch, transformation: Transformation, feeder: Call) -> None:
-    """The feeder has no more. It is turned off, unless it has found less than it should have."""
+    """Disable an exhausted feeder, or put it on hold if it found fewer inputs than expected."""
     draining = transformation.external and transformation.workgraph.closing is not None
     shortfall = (
         None
@@ -33,7 +33,7 @@ def end_or_hold(batch: Batch, transformation: Transformation, feeder: Call) -> N
 
 
 def _shortfall(batch: Batch, transformation: Transformation, feeder: Call) -> str | None:
-    """Why it must be held, if it found less than it should have."""
+    """Return the reason to hold a feeder that found fewer inputs than expected, or None."""
     # A scout feeds only its sample.
     sampled = transformation.workgraph.scouting and transformation.inputs.count()
     gone, example = (0, None) if sampled else pins.awaited(batch.db, transformation.id)

@@ -1,4 +1,4 @@
-"""A feeder gives a file that its transformation has already: added by hand, or with other bytes."""
+"""Handling a fed file that is already an input: added by an operator, or changed since it was fed."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ REMADE = "a file of this name was fed before, with other bytes"
 
 
 def take_over_added(batch: Batch, transformation: Transformation, rows: Sequence[Json]) -> set[str]:
-    """An operator added some of these before the feeder came to them. Returns those rows' hashes."""
+    """Count as fed the inputs that an operator added first, and return the hashes of their rows."""
     fed = {row["lfn"]: row for row in reversed(rows) if row["lfn"]}
     added = (
         [a for a in inputs.added_by_hand(batch.db, transformation.id) if a.lfn in fed]
@@ -40,7 +40,7 @@ def take_over_added(batch: Batch, transformation: Transformation, rows: Sequence
 
 
 def quarantine_remade(batch: Batch, evaluator: Transformation, rows: Sequence[Json]) -> None:
-    """These files have other bytes than were fed. Each transformation that is done with one gets it anew.
+    """Add a quarantined input for each changed file, in each transformation that was done with it.
 
     A transformation that has yet to run one finds the change then. Needs the exclusive gate.
     """

@@ -1,4 +1,10 @@
-"""The feed role: the feeder proposes inputs, and they join the pool."""
+"""The feed role: run a transformation's feeder, and add the inputs that it proposes to the pool.
+
+The feeder runs from its bookmark, and its proposals are read in chunks. For each chunk, the files
+are registered, and then the new inputs, their pinned versions and the bookmark are committed in one
+transaction, so that no input is fed twice. New inputs wake the pack role. A feeder that reports
+exhaustion is disabled, or held if it found fewer inputs than expected.
+"""
 
 from tsworkers.db import feeders, pins, streams, workgraphs
 from tsworkers.engine import transitions
@@ -29,8 +35,8 @@ def feed(work: Work, transformation_id: int) -> Again:
         Call(work, transformation, "feeder", transformation.feeder),
     )
     for chunk in chunks(work, transformation, feeder, state):
-        news = chunk.rows or chunk.files or chunk.exhausted or chunk.state != state
-        if news and not _commit(work, transformation, feeder, chunk):
+        has_changes = chunk.rows or chunk.files or chunk.exhausted or chunk.state != state
+        if has_changes and not _commit(work, transformation, feeder, chunk):
             return AT_ONCE
         state = chunk.state
         if chunk.flush:
@@ -48,7 +54,10 @@ def feed(work: Work, transformation_id: int) -> Again:
 
 
 def _commit(work: Work, transformation: Transformation, feeder: Call, chunk: Chunk) -> bool:
-    """False if the transformation or its feeder was changed meanwhile, and nothing was fed."""
+    """Commit a chunk's inputs together with the feeder's bookmark.
+
+    Returns False, and feeds nothing, if the transformation or its feeder was changed meanwhile.
+    """
     in_place.register(work, chunk.files)
     lfns = {file.lfn for file in chunk.files}
     if transformation.definition.evaluates:
@@ -82,7 +91,7 @@ def _commit(work: Work, transformation: Transformation, feeder: Call, chunk: Chu
 
 
 def _share(batch: Batch, transformation: Transformation, chunk: Chunk, new: set[str]) -> None:
-    """Pass the very same inputs on to the transformations that follow this evaluation."""
+    """Pass the new inputs on to the other transformations that read the same workgraph input."""
     if transformation.definition.shares and transformation.definition.workgraph_input:
         entries = {row["hash"]: row for row in chunk.rows if row["hash"] in new}
         name = shared_stream(transformation.definition.workgraph_input)

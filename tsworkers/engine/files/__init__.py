@@ -1,1 +1,1 @@
-"""What several roles need of stored files: registering, pinning and checking them."""
+"""Registering, pinning and checking stored files, for use by several roles."""

@@ -14,7 +14,7 @@ def names(transformation: Transformation) -> list[str]:
 
 
 def fault(work: Work, transformation: Transformation) -> str | None:
-    """Why its jobs cannot run, if one of its constants has changed or gone."""
+    """Return why the jobs cannot run if a constant has changed or is missing, or else None."""
     if not (lfns := names(transformation)):
         return None
     checks = Checks(

@@ -18,7 +18,7 @@ def register(work: Work, files: Sequence[Existing]) -> None:
 
 
 def update_known(work: Work, files: Sequence[Existing]) -> list[Existing]:
-    """Bring the record of the known names up to date. Returns the others."""
+    """Update the records of the files that are already in the catalogue, and return the others."""
     known = catalogue.by_lfn(work.db, (file.lfn for file in files))
     for file in files:
         row = known.get(file.lfn)
@@ -52,7 +52,7 @@ def _update(work: Work, row: FileRow, file: Existing) -> None:
 
 
 def pins_for(work: Work, patterns: Sequence[str], files: Iterable[Existing | FileRow]) -> list[Pin]:
-    """The version of each file as it is given, with the secondary files that lie beside it now."""
+    """Build a pin for each file's given version, with the secondary files that are beside it now."""
     return [
         Pin(
             file.lfn, file.size, file.stamp, file.checksum, _secondary(work, patterns, file) or None
@@ -77,7 +77,7 @@ def _secondary(work: Work, patterns: Sequence[str], file: Existing | FileRow) ->
 def missing_pins(
     work: Work, workgraph: Workgraph, lfns: Iterable[str]
 ) -> tuple[list[Pin], set[str]]:
-    """Pins for the catalogued files that lack one, and the files whose pin is of another version."""
+    """Return new pins for the files that lack one, and the LFNs whose pin is of another version."""
     standing = pins.standing(work.db, workgraph.key, lfns)
     new = [file for file in standing if not file.pinned]
     outdated = {file.lfn for file in standing if file.outdated}

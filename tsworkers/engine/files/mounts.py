@@ -1,4 +1,4 @@
-"""Marking each new storage element, so that its empty mount point is never taken for it."""
+"""Writing a marker file on each new disk, to tell the disk from its empty mount point."""
 
 from contextlib import suppress
 
@@ -11,7 +11,10 @@ from tsworkers.storage.disk import Disk
 
 
 def mark_new(db: Session, storage: Storage) -> None:
-    """Only once: an element that has lost its mark, and all else, is not mounted."""
+    """Write the marker on each disk that has never had one.
+
+    It is written only once: a disk that is later found empty is taken to be unmounted.
+    """
     marked = storage_elements.marked(db)
     for disk in storage:
         if (

@@ -14,7 +14,7 @@ from tsworkers.storage import versions
 def output_pages(
     work: Work, transformation: Transformation, outputs: Collection[str], resume: Json
 ) -> Iterator[tuple[Sequence[FileRow], Json]]:
-    """A transformation's files that were not removed, each page with the bookmark that follows it."""
+    """Yield pages of a transformation's remaining output files, each with a bookmark to resume from."""
     known = streams.of_workgraph(work.db, transformation.workgraph.key)
     bookmark = dict(resume)
     for name in sorted(outputs):
@@ -29,13 +29,16 @@ def output_pages(
 def needed_elsewhere(
     work: Work, transformation: Transformation, files: Iterable[FileRow]
 ) -> dict[str, str]:
-    """Those that another live workgraph reads, each with one such workgraph's id."""
+    """Return the files that other live workgraphs read, each with the id of one such workgraph."""
     names = {file.lfn: versions.names_of(work.runtime.storage, file.version) for file in files}
     return dependents.needed_elsewhere(work.db, transformation.id, names)
 
 
 def damage(work: Work, version: Version, *, read: bool) -> str | None:
-    """What is wrong with any replica of a file, or of its secondary files. `read` reads them whole."""
+    """Return what is wrong with a replica of a file or of its secondary files, or None.
+
+    With `read`, the files are read in full.
+    """
     if not (version.replicas or replicas.withdrawn(work.db, version.lfn, None)):
         return f"{version.lfn} has no replica"
     for replica in version.replicas:

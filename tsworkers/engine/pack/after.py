@@ -34,11 +34,14 @@ class Dependencies:
         self._transformation = transformation
 
     def expecting(self) -> bool:
-        """Whether inputs that are waiting now may yet join the pool."""
+        """Whether an awaited transformation is not yet drained, so waiting inputs may still be released."""
         return any(not other.drained for _, other in self._awaited())
 
     def of_inputs(self, inputs: Sequence[PooledInput]) -> dict[int, Obstacle]:
-        """By position. A wait that can never end outranks one that can."""
+        """Return what each input must wait for, by its position in `inputs`.
+
+        If it has several obstacles, a permanent one is preferred to a temporary one.
+        """
         found = self._needed_elsewhere(inputs)
         for wait, other in self._awaited():
             if wait.inputs:
@@ -55,12 +58,17 @@ class Dependencies:
         return found
 
     def _awaited(self) -> list[tuple[Wait, Transformation]]:
-        """Read anew for each page: a transformation's state must be no older than the files judged by it."""
+        """Return each wait with the transformation that it waits for.
+
+        They are read again for each page, so that their state is no older than the page's inputs.
+        """
         if not (after := self._transformation.definition.after):
             return []
         transformations = {
-            m.name: m
-            for m in workgraphs.transformations(self._work.db, self._transformation.workgraph.key)
+            transformation.name: transformation
+            for transformation in workgraphs.transformations(
+                self._work.db, self._transformation.workgraph.key
+            )
         }
         return [(wait, transformations[wait.member]) for wait in after]
 
@@ -123,7 +131,7 @@ def _merge(found: dict[int, Obstacle], more: dict[int, Obstacle]) -> None:
 
 
 def release_waiting(work: Work, transformation: Transformation) -> None:
-    """Return to the packer what may no longer have to wait."""
+    """Offer to the packer again the delayed inputs whose wait may be over."""
     if not (transformation.definition.after or transformation.definition.partners):
         return
     ends = {

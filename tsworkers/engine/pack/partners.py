@@ -1,4 +1,4 @@
-"""A join's index of its partners, which grows as they come so that no pack reads them all."""
+"""An index of a join's partner files, updated as they arrive so that no pack reads them all."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence

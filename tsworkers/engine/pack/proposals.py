@@ -20,7 +20,7 @@ class PackerRun:
     def __init__(
         self, work: Work, transformation: Transformation, admit: Admit, *, feeder_active: bool
     ) -> None:
-        """`admit` keeps from the packer those of a page that must still wait."""
+        """`admit` filters each page of the pool, removing the inputs that must still wait."""
         self._work = work
         self._transformation = transformation
         self._admit = admit

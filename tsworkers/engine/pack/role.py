@@ -1,4 +1,11 @@
-"""The pack role: the packer groups pooled inputs into parcels, rejects them or delays them."""
+"""The pack role: the packer groups pooled inputs into parcels, rejects them or delays them.
+
+Inputs whose wait is over are released first. The packer is then offered the Unassigned inputs,
+except those that must wait for another transformation, and is told whether more may come. Its
+proposals are checked and committed in chunks: a new parcel is Unassigned and its inputs become
+Assigned, a rejected input becomes Problematic, and a delayed one stays Unassigned. New parcels wake
+the dispatch role.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -26,11 +33,14 @@ class _Chunk:
 
 
 class _Stale(Exception):
-    """An operator changed the transformation or its pool meanwhile. Roll back, and look again."""
+    """An operator changed the transformation or its pool meanwhile. Roll back, and pack again."""
 
 
 def pack(work: Work, transformation_id: int, flush: Json | None = None) -> Again:
-    """With `flush`, also pack what is held back among the inputs with those descriptor values."""
+    """Run the packer over the pool, and commit its proposals.
+
+    With `flush`, also pack the held-back inputs that have those descriptor values.
+    """
     transformation = workgraphs.transformation(work.db, transformation_id)
     if not (transformation.runs and transformation.inputs.count(InputStatus.UNASSIGNED)):
         return None
@@ -98,7 +108,7 @@ def _next_chunk(work: Work, proposals: Iterator[PackerProposal]) -> _Chunk:
 def _hold_for_partners(
     transformation: Transformation, dependencies: Dependencies, chunk: _Chunk
 ) -> None:
-    """Take out of their parcels the inputs whose partner must still wait, as for its staging."""
+    """Remove from the parcels any input whose partner is not ready, such as one not yet staged."""
     parameters = {name for wait in transformation.definition.after for name in wait.partners}
     if not parameters:
         return

@@ -19,7 +19,7 @@ from tsworkers.model.statuses import ActionList, ActionResult
 
 @dataclass(frozen=True)
 class ListRun:
-    """One owner's list, and what its outcomes mean for that owner."""
+    """An action list to run, with callbacks that block or advance its workgraph or transformation."""
 
     owner: Transformation | Workgraph
     list: ActionList
@@ -59,7 +59,10 @@ def run_list(work: Work, run: ListRun) -> Again:
 
 
 def _perform(work: Work, run: ListRun, action: ActionRow) -> Verdict:
-    """A faulty action fails, and so blocks; an outage is raised, and so retried."""
+    """Run one action, and return its verdict.
+
+    An error in the action is a failure, which blocks the list. An outage is raised, to be retried.
+    """
     try:
         call = Call(
             work, run.owner, "action", Plugin(name=action.name, args=action.args), run.services

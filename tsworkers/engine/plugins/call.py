@@ -67,7 +67,7 @@ class Call:
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
-        """Wraps each stretch in which the plugin's code runs, or what it proposed is checked."""
+        """Apply the deadline and error handling while a plugin runs or its proposals are checked."""
         with deadline(self._work.settings.deadline_seconds, self.plugin, PluginError):
             try:
                 yield
@@ -83,7 +83,7 @@ class Call:
                 ) from error
 
     def proposals(self, **keywords: object) -> Iterator[Any]:
-        """What the plugin yields or returns. Nothing runs until this is read, under `guarded`."""
+        """Yield the plugin's proposals. The plugin runs only as they are read, so read under `guarded`."""
         arguments = {
             name: keywords[name] if name in keywords else self._injectable[annotation]
             for name, annotation in self.plugin.parameters.items()
@@ -132,7 +132,7 @@ def _drive(generator: AsyncIterator[Any]) -> Iterator[Any]:
 
 
 def stored_state(state: object) -> Json:
-    """A copy of a plugin's state as the database will give it back."""
+    """Return a copy of a plugin's state as it would be read back from the database."""
     try:
         text = json.dumps(state, allow_nan=False, ensure_ascii=False).encode()
     except (TypeError, ValueError) as error:

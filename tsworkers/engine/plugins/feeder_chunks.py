@@ -35,7 +35,7 @@ def chunks(
     state: Json,
     replay_to: Json | None = None,
 ) -> Iterator[Chunk]:
-    """Run a feeder from a bookmark. Between two chunks, none of its code is running."""
+    """Run a feeder from a bookmark, and yield its proposals in chunks. It is paused between chunks."""
     proposals = feeder.proposals(
         feeder_state=copy.deepcopy(state),
         scouting=transformation.workgraph.scouting,
@@ -98,7 +98,10 @@ def _add(work: Work, chunk: Chunk, input_: Input) -> None:
 
 
 def _overview(work: Work, transformation: Transformation) -> Overview:
-    """What an earlier workgraph processed counts towards the target of its remainder."""
+    """Return the input counts that a feeder is given.
+
+    What an earlier workgraph processed counts towards the target of the one that finishes its work.
+    """
     if not (transformation.definition.counts and transformation.definition.remainder_of):
         return transformation.inputs
     earlier = workgraphs.transformation(work.db, transformation.definition.remainder_of).inputs
@@ -113,7 +116,7 @@ def _overview(work: Work, transformation: Transformation) -> Overview:
 
 
 def _remainder(work: Work, earlier_id: int, rows: list[Json]) -> list[Json]:
-    """Each input that an earlier transformation had gives way to the portions of it that were left undone."""
+    """Replace each row that an earlier transformation had by the portions that it left unprocessed."""
     known = inputs.left_by(work.db, earlier_id, (row["hash"] for row in rows))
     had = {leaf.root for leaf in known}
     left = [{column: getattr(leaf, column) for column in rows[0]} for leaf in known if leaf.undone]

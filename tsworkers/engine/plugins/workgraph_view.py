@@ -59,7 +59,7 @@ class View:
 
     def set_aside(self, transformation: Transformation) -> Iterator[Json]:
         transformations, pending, seen = (
-            {m.id: m for m in self.members()},
+            {transformation.id: transformation for transformation in self.members()},
             [transformation.id],
             set(),
         )

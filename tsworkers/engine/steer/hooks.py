@@ -34,7 +34,7 @@ def consult(
     point: str,
     plugin: Plugin,
 ) -> None:
-    """Run one hook. `point` names where it is bound, and keys its state."""
+    """Run one hook and apply its operations. `point` is where it is bound, and the key of its state."""
     workgraph = transformations[0].workgraph
     hook = Call(work, owner, "hook", plugin)
     state = owner.hook_state.get(point, {})
@@ -99,7 +99,7 @@ def _target(
 
 
 def _changes(operation: Operation, transformation: Transformation) -> bool:
-    """Hooks repeat themselves, and most of what they propose is already so."""
+    """Whether an operation would change anything. Hooks often propose what is already the case."""
     feeder = transformation.feeder
     match operation:
         case Pause():

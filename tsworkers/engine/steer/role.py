@@ -1,4 +1,11 @@
-"""The steer role: a workgraph's hooks, its approval, and the guards that move it forward."""
+"""The steer role: run a workgraph's hooks, and move it through its state machine.
+
+Each run folds the counters, wakes the transformations that may run their action lists, and calls
+the Active hooks. The rest depends on the workgraph's status. In Scouting it calls the scouting
+hook, and in Approving it runs the approving actions. An Active workgraph starts Finalizing once
+every transformation is drained. Finalizing, Archiving and Cancelling end once every transformation
+has finished its actions. A Completed workgraph is archived after a delay.
+"""
 
 from collections.abc import Callable
 from datetime import timedelta
@@ -84,7 +91,7 @@ def _when(
     guard: Callable[[Transformations], bool],
     move: Callable[[Batch, Transformations], None],
 ) -> None:
-    """Take the exclusive gate only if the guard seems met, and decide under it."""
+    """Call `move` if `guard` holds. The guard is checked first, and again under the exclusive gate."""
     if guard(transformations):
         with work.batch(transformations[0].workgraph.key, exclusive=True) as batch:
             if guard(current := batch.transformations()):

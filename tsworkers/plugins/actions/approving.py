@@ -29,7 +29,7 @@ class SuccessRateArgs(Strict):
 
 
 def check_success_rate(*, action_args: SuccessRateArgs, view: WorkgraphView) -> Verdict:
-    """Enough of each step's jobs succeeded, and enough of the sample was processed."""
+    """Check that enough jobs succeeded in each transformation, and enough of the sample was processed."""
     transformations = view.members()
     faults, rates = [], []
     for transformation in transformations:
@@ -42,9 +42,9 @@ def check_success_rate(*, action_args: SuccessRateArgs, view: WorkgraphView) -> 
                     f"below the rate of {action_args.min_success_rate}"
                 )
     passed = sum(
-        m.inputs.count(InputStatus.PROCESSED)
-        for m in transformations
-        if m.definition.workgraph_input and m.definition.process
+        transformation.inputs.count(InputStatus.PROCESSED)
+        for transformation in transformations
+        if transformation.definition.workgraph_input and transformation.definition.process
     )
     if passed < action_args.min_passed:
         if any(
@@ -87,6 +87,6 @@ def estimate_resource_usage(*, action_args: ResourceArgs, view: WorkgraphView) -
 
 
 def manual_approval(*, action_args: SignOff) -> Verdict:
-    """Fails until a person forces it, which is the sign-off."""
+    """Fail until a person forces this action, which is how they approve."""
     by = f" by a {action_args.role}" if action_args.role else ""
     return Verdict(ActionResult.FAILED, f"waiting for a sign-off{by}")

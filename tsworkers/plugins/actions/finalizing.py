@@ -17,7 +17,7 @@ from tsworkers.plugins.actions.verdicts import verdict
 
 
 def reconcile_feeder_inputs(*, action_state: Json, inspection: Inspection) -> Verdict:
-    """Every input that the feeder should have fed exists."""
+    """Check that every input that the feeder should have fed exists."""
     fault = (
         "the feeder now finds inputs that it never fed (`reopen`, then `feeder rewind`, feeds them)"
     )
@@ -25,25 +25,25 @@ def reconcile_feeder_inputs(*, action_state: Json, inspection: Inspection) -> Ve
 
 
 def no_input_processed_twice(*, inspection: Inspection) -> Verdict:
-    """Each Processed input is in exactly one Done parcel, across split lineages."""
+    """Check that each Processed input is in exactly one Done parcel, even across splits."""
     progress = Progress(None, inspection.processed_twice())
     return verdict(progress, ActionResult.PASSED, "the records are inconsistent")
 
 
 def check_output_files(*, action_state: Json, inspection: Inspection) -> Verdict:
-    """Every registered output is on its storage, unchanged."""
+    """Check that every registered output is on its storage, unchanged."""
     return verdict(inspection.missing_outputs(action_state), ActionResult.PASSED, "damaged outputs")
 
 
 def every_input_settled(*, transformation: Transformation) -> Verdict:
-    """No input was written off."""
+    """Check that no input was written off."""
     if lost := transformation.inputs.count(InputStatus.NOT_PROCESSED):
         return Verdict(ActionResult.FAILED, f"{plural(lost, 'input')} written off")
     return Verdict(ActionResult.PASSED)
 
 
 def every_partner_joined(*, transformation: Transformation, inspection: Inspection) -> Verdict:
-    """Every input of a join was processed, and every partner was used."""
+    """Check that every input of a join was processed, and every partner was used."""
     lost = transformation.inputs.count(InputStatus.NOT_PROCESSED)
     alone = [f"{plural(lost, 'input')} written off"] if lost else inspection.unjoined()
     return verdict(Progress(None, alone), ActionResult.PASSED, "not joined")
@@ -54,7 +54,7 @@ class ConsumerArgs(Strict):
 
 
 def only_unprocessed_remain(*, action_args: ConsumerArgs, inspection: Inspection) -> Verdict:
-    """A removal has left only the files that their consumer did not process."""
+    """Check that a removal has left only the files that their consumer did not process."""
     left = inspection.left_though_processed_by(action_args.consumer)
     return verdict(
         Progress(None, left),
@@ -66,7 +66,7 @@ def only_unprocessed_remain(*, action_args: ConsumerArgs, inspection: Inspection
 def run_process(
     *, action_args: RunsProcess, transformation: Transformation, view: WorkgraphView
 ) -> Verdict:
-    """One CWL tool was run over all of an output. The tool runs as a transformation of its own."""
+    """Check that a CWL tool ran over all of an output. It runs as a transformation of its own."""
     name = action_args.step_name(transformation.name)
     runner = next((other for other in view.members() if other.name == name), None)
     files = view.stream_length(f"{transformation.name}/{action_args.output}")

@@ -1,4 +1,4 @@
-"""Turning a slice of the core's work into an action's verdict."""
+"""Turning the progress of an inspection or a clean-up into an action's verdict."""
 
 from tsworkers.plugins import ActionResult, Progress, Verdict
 

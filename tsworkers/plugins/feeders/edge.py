@@ -1,4 +1,4 @@
-"""The feeder of every step that consumes another transformation's stream."""
+"""The feeder of every transformation that consumes another one's stream."""
 
 from collections.abc import Iterator
 

@@ -71,7 +71,7 @@ class FilesArgs(Strict):
         return self
 
     def find(self, storage: Storage) -> list[Found]:
-        """Listed only once, however often it is asked."""
+        """List the matching files. The result is cached, so the storage is listed only once."""
         if self._found is None:
             self._found = self._search(storage)
         return self._found
@@ -172,7 +172,10 @@ def files(
 
 
 def _note_drain(found: list[Found], now: int) -> Json:
-    """A file that is still being written will look newer than the drain, so its name is kept."""
+    """Record when a drain began, and which files were newest then.
+
+    A file that is still being written will later seem newer than the drain, but must still be fed.
+    """
     newest = sorted(found, key=lambda file: -file.entry.changed_ns)[:MOST_STILL_WRITTEN]
     return {"at": now, "newest": [file_key(file.entry.path) for file in newest]}
 

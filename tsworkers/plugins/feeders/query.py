@@ -65,7 +65,7 @@ class QueryArgs(BaseModel):
         return self
 
     def check_change(self, before: "QueryArgs", catalogue: Catalogue) -> None:
-        """Each new condition must match some file, unless the files may be yet to come."""
+        """Refuse a new condition that matches no file, unless matching files may still arrive."""
         new, old = self.conditions, before.conditions
         for key in [] if self.watch else new.keys:
             alone = new.only(key)
@@ -81,7 +81,10 @@ class QueryArgs(BaseModel):
             raise BadRequest(f"No catalogued file has the key '{key}'. {hint}")
 
     def question(self, *, scouting: bool) -> str:
-        """A bookmark has passed over what did not match, so it holds only for the same question."""
+        """Return a digest of the query, to store with its bookmark.
+
+        A bookmark has skipped the files that did not match, so it is valid only for the same query.
+        """
         asked = (
             self.model_dump_json(exclude={"watch", "allow_empty"})
             if scouting

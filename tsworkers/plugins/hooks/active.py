@@ -30,7 +30,7 @@ class FailureRateArgs(Strict):
 def pause_on_failure_rate(
     *, hook_args: FailureRateArgs, hook_state: Json, transformation: Transformation
 ) -> Iterator[HookOperation]:
-    """Pause a step when too many of its latest parcels failed."""
+    """Pause a transformation when too many of its latest parcels failed."""
     totals = {
         "failed": transformation.parcels.count(ParcelStatus.FAILED),
         "done": transformation.parcels.count(ParcelStatus.DONE),
@@ -51,7 +51,7 @@ class FlushArgs(Flushes):
 def flush_periodically(
     *, hook_args: FlushArgs, hook_state: Json, transformation: Transformation
 ) -> Iterator[HookOperation]:
-    """Flush a step whose pool has not been empty for this many seconds."""
+    """Flush a transformation whose pool has not been empty for this many seconds."""
     now = time.time()
     if not transformation.inputs.count(InputStatus.UNASSIGNED):
         yield SetHookState({})

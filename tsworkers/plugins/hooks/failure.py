@@ -57,7 +57,7 @@ def split_on_failure(
 
 
 def _as_they_failed(failed_inputs: Sequence[FailedInput]) -> list[list[FailedInput]]:
-    """Inputs that failed together. One that a status report names stands alone."""
+    """Group the inputs that failed together. One that a status report names is a group by itself."""
     groups = defaultdict(list)
     for failed in failed_inputs:
         shared = failed.failure in (Failure.JOB, Failure.LOST)

@@ -1,4 +1,4 @@
-"""ScoutingToApproving hooks: when enough has been scouted."""
+"""ScoutingToApproving hooks, which decide when enough has been scouted."""
 
 import time
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ class StagesArgs(Strict):
 def scout_in_stages(
     *, hook_args: StagesArgs, hook_state: Json, sample: float | None, view: WorkgraphView
 ) -> Iterator[HookOperation]:
-    """Climb a ladder of samples, in the feeder's own unit; a quarantine ends the climb."""
+    """Scout with ever larger samples, in the feeder's own unit, stopping if an input is quarantined."""
     stages = sorted(hook_args.stages)
     if not hook_state:
         yield ExtendScout(stages[0])
@@ -43,12 +43,14 @@ def scout_in_stages(
     troubled = any(
         transformation.inputs.count(InputStatus.PROBLEMATIC) for transformation in view.members()
     )
-    step = ExtendScout(higher[0]) if higher and not troubled else AcceptScout()
-    yield from _when_settled(hook_state, view, step)
+    operation = ExtendScout(higher[0]) if higher and not troubled else AcceptScout()
+    yield from _when_settled(hook_state, view, operation)
 
 
-def _when_settled(state: Json, view: WorkgraphView, step: HookOperation) -> Iterator[HookOperation]:
-    """Take a step once all is quiet, first flushing what is held back behind a quarantine."""
+def _when_settled(
+    state: Json, view: WorkgraphView, operation: HookOperation
+) -> Iterator[HookOperation]:
+    """Yield an operation once the workgraph is idle, first flushing the inputs that packers hold back."""
     if view.busy():
         return
     pools = {
@@ -59,6 +61,6 @@ def _when_settled(state: Json, view: WorkgraphView, step: HookOperation) -> Iter
     if pools and pools != state.get("flushed"):
         yield SetHookState(state | {"flushed": pools, "at": time.time()})
     elif not pools or time.time() - state["at"] > FLUSH_PATIENCE_SECONDS:
-        yield step
+        yield operation
         return
     yield from map(Flush, pools)

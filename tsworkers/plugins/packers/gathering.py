@@ -1,4 +1,4 @@
-"""Packers whose groups mean something only when whole, such as all the files of a sample."""
+"""Packers that wait for a group to be complete, such as all the files of a sample."""
 
 import json
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""Filling groups within their caps, as a stream."""
+"""Grouping a stream of inputs within limits on files and bytes."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ def groups(
     remainder: bool,
     key: Callable[[PooledInput], Hashable] = lambda _: None,
 ) -> Iterator[list[int]]:
-    """Full groups of inputs with one key, within both caps, and then if asked what is left."""
+    """Yield full groups of inputs with the same key, and then, if asked, the incomplete groups."""
     filling: dict[Hashable, _Open] = {}
     for input_ in inputs:
         which = key(input_)

@@ -1,4 +1,4 @@
-"""Packers that give each input a partner, for a step with several fed inputs."""
+"""Packers that give each input a partner, for a transformation with several fed inputs."""
 
 import hashlib
 import json
@@ -55,7 +55,7 @@ def by_partner(
     partners: Partners,
     catalogue: Catalogue,
 ) -> Iterator[PackerProposal]:
-    """Pair each input with the one that matches it in the step's other fed inputs."""
+    """Pair each input with its match in the transformation's other fed inputs."""
 
     def identify(files: Sequence[Input] | Sequence[PooledInput]) -> list[str]:
         if packer_args.on:

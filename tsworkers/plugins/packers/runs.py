@@ -1,4 +1,4 @@
-"""Packers that never mix runs. Files with no run are one run."""
+"""Packers that never mix runs. Files with no run number count as one run."""
 
 from collections.abc import Hashable, Iterable, Iterator
 
