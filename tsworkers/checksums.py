@@ -13,7 +13,7 @@ class Corrupt(Refused):
 
 
 class Verified:
-    """Passes blocks on, and raises before the end is seen if they are not the expected ones."""
+    """Passes blocks through, and raises before the end of the stream if the checksum is wrong."""
 
     def __init__(
         self, blocks: Iterable[bytes], size: int | None = None, checksum: str | None = None

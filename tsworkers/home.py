@@ -36,7 +36,7 @@ class Home:
 
     @property
     def runtime(self) -> Path:
-        """Sockets and scratch space: in the home, if its path is fit for URLs, globs and shells."""
+        """The folder for sockets and scratch files: in the home, if that suits URLs, globs and shells."""
         if _PLAIN.fullmatch(str(self.root)):
             return self.root / "run"
         name = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:16]

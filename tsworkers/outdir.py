@@ -18,7 +18,7 @@ JOURNAL = ".tsworkers-delivered"
 
 
 class InTheWay(Refused):
-    """Something that is not ours to replace has the name."""
+    """The name is taken by a file that we did not write, or that has been changed since."""
 
 
 class _Put(NamedTuple):
@@ -53,7 +53,7 @@ class Outdir:
     def write(
         self, name: str, blocks: Iterable[bytes], checksum: str | None, *, executable: bool
     ) -> None:
-        """Whole or not at all. A name that ends in `/` is an empty folder's."""
+        """Write a file atomically. A name that ends in `/` makes an empty folder."""
         if name.endswith("/"):
             self.make_folder(name)
             return
@@ -87,7 +87,7 @@ class Outdir:
         return aside
 
     def take_all(self, arrivals: Path) -> None:
-        """Move up all that is in a folder within this one, or nothing."""
+        """Move everything in a subfolder up into this folder, or nothing if any of it cannot be moved."""
         names = list(_leaves(arrivals))
         for name in names:
             self._require_room(name, arrivals / name)
@@ -133,7 +133,7 @@ class Outdir:
 
 @contextmanager
 def opened(root: Path) -> Iterator[Outdir]:
-    """Two commands that deliver into one folder take turns."""
+    """Open and lock a folder, so that two commands that deliver into it take turns."""
     root.mkdir(parents=True, exist_ok=True)
     with (root / JOURNAL).open("a+") as journal:
         fcntl.flock(journal, fcntl.LOCK_EX)
@@ -164,7 +164,7 @@ def receiving(root: Path) -> Iterator[Path]:
 def write_checked(
     file: Path, blocks: Iterable[bytes], checksum: str | None, *, executable: bool
 ) -> str:
-    """Returns the checksum of what was written."""
+    """Write a file, verify any checksum given, and return the checksum of what was written."""
     file.unlink(missing_ok=True)
     file.touch(0o777 if executable else 0o666)
     verified = Verified(blocks, checksum=checksum)
@@ -178,7 +178,7 @@ def _checksum(file: Path) -> str:
 
 
 def _leaves(folder: Path) -> Iterator[str]:
-    """Its files, links and empty folders."""
+    """Yield the files, links and empty folders under a folder."""
     for path in folder.iterdir():
         if path.is_symlink() or not path.is_dir():
             yield path.name

@@ -1,4 +1,4 @@
-"""The protocols between the engine and what is injected into it, or by it."""
+"""The protocols of the services that the engine is given, and of those that it gives to plugins."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ class Backend(Protocol):
         """Accept jobs, tagged by their tokens. After an error, any of them may have been taken."""
 
     def find(self, tokens: Collection[str]) -> set[str]:
-        """Those that it has accepted and not been told to forget."""
+        """Return the tokens of the jobs that were accepted and have not been forgotten."""
 
     def cancel(self, tokens: Collection[str]) -> None:
         """Stop jobs. Each then ends like any other."""
@@ -78,7 +78,7 @@ class WorkgraphView(Protocol):
     def workgraph(self) -> Workgraph: ...
 
     def members(self) -> list[Transformation]:
-        """Upstream first, all read at one instant."""
+        """List the workgraph's transformations, upstream first, all read at one instant."""
 
     def stream(self, name: str, after: int) -> Iterator[tuple[int, Input]]:
         """A stream's numbered entries, in order."""
@@ -90,7 +90,7 @@ class WorkgraphView(Protocol):
         """The descriptors of inputs that are written off or quarantined, in it or on the way to it."""
 
     def packed_groups(self, transformation: Transformation, groups: Iterable[str]) -> set[str]:
-        """Those that a parcel named as its `group`, unless that parcel has failed."""
+        """Return the `groups` that already have a parcel, not counting parcels that failed."""
 
     def stream_length(self, name: str) -> int: ...
 
@@ -113,7 +113,7 @@ class Catalogue(Protocol):
     def ancestors(
         self, lfns: Iterable[str | None], *, roots_only: bool = False
     ) -> dict[str, list[CatalogueFile]]:
-        """Of every generation. A root has no parents, so a file can be its own."""
+        """Return each file's ancestors of every generation. A file with no parents is its own."""
 
     def search(
         self, conditions: Conditions, bookmark: Sequence[object] | None, *, inherited: bool = False
@@ -132,7 +132,10 @@ class Partners(Protocol):
     """For a packer: the files of its step's other fed inputs, by an identity of its choosing."""
 
     def update(self, parameter: str, identify: Callable[[Sequence[Input]], Sequence[str]]) -> bool:
-        """Index those that have come, before reading the pool. Returns whether no more can."""
+        """Index the partners that have arrived, and return whether that is all of them.
+
+        Call it before reading the pool.
+        """
 
     def find(self, parameter: str, identities: Iterable[str]) -> dict[str, list[Input]]: ...
 
@@ -154,7 +157,7 @@ class Inspection(Protocol):
         """Replay the feeder, and list inputs that it proposes and the transformation does not have."""
 
     def unjoined(self) -> Sequence[str]:
-        """Partners that no Done parcel had."""
+        """List the partners that no Done parcel used."""
 
     def left_though_processed_by(self, consumer: str) -> Sequence[str]: ...
 

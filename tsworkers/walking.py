@@ -11,7 +11,7 @@ _WILDCARD = re.compile(r"[*?[]")
 
 
 class BrokenLink(OSError):
-    """It may stand for a file or a folder that the listing would lack."""
+    """A broken link, which could hide a file or a folder from the listing."""
 
 
 def matches(base: str, pattern: str) -> Iterator[str]:

@@ -41,4 +41,4 @@ def create_app(runtime: Runtime) -> FastAPI:
 
 
 def _answer() -> None:
-    """For probes. It leaves the database alone, since restarting us would not mend that."""
+    """Answer a liveness probe. The database is not checked, since a restart would not fix it."""

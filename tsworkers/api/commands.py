@@ -1,4 +1,4 @@
-"""Routes that submit, steer and mend."""
+"""Routes that submit, steer and repair workgraphs."""
 
 from typing import Annotated, Literal
 

@@ -1,4 +1,4 @@
-"""What routes are given, and who may call them.
+"""The dependencies that routes are given, and the checks on who may call them.
 
 Unless it is marked with `open_to`, a route needs a viewer for GET, and for anything else an
 operator or the submitter who owns the `{workgraph}` in its path.

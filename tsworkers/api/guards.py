@@ -1,4 +1,4 @@
-"""What every request passes before any route sees it: authentication, then the body's limits."""
+"""Checks on every request before it reaches a route: authentication, then limits on the body."""
 
 from urllib.parse import unquote_to_bytes
 
@@ -55,7 +55,7 @@ def _identify(request: Request) -> Caller:
 
 
 async def _read_body(receive: Receive) -> list[Message]:
-    """Only up to the limit, whatever length the request declares."""
+    """Read the request body, stopping at the limit whatever length the request declares."""
     messages: list[Message] = []
     size = 0
     while not messages or messages[-1].get("more_body"):
@@ -67,7 +67,7 @@ async def _read_body(receive: Receive) -> list[Message]:
 
 
 def _check_text(request: Request, messages: list[Message]) -> None:
-    """Refuse what PostgreSQL cannot hold, or would hold in JSON and fail to read back."""
+    """Refuse text that PostgreSQL cannot store, or would store in JSON and fail to read back."""
     body = b""
     if "json" in request.headers.get("content-type", "").lower():
         body = b"".join(message.get("body", b"") for message in messages)

@@ -1,4 +1,4 @@
-"""Errors as HTTP answers."""
+"""Turning errors into HTTP responses."""
 
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError

@@ -17,7 +17,7 @@ from tsworkers.model.errors import Refused
 def run_server(
     runtime: Runtime, path: Path | None, address: tuple[str, int] | None, *, warm: bool
 ) -> None:
-    """With `warm`, get the compiler ready while waiting for the first submission."""
+    """Serve the API. With `warm`, load the compiler while waiting for the first submission."""
     if warm:
         Thread(target=_warm_up, daemon=True).start()
     migrations.prepare(runtime.database, upgrading=runtime.settings.local)

@@ -27,7 +27,7 @@ class Simulated(InDatabase):
     enforces_slots = False
 
     def capacity(self) -> None:
-        """Any number."""
+        """Report no limit on the number of jobs."""
 
     def submit(self, jobs: Sequence[Job]) -> None:
         simulation = self._transformation.workgraph.simulation
@@ -70,7 +70,7 @@ class Simulated(InDatabase):
 
 
 def _half_done(job: Job) -> StatusReport:
-    """Everything succeeded but the second half of the last input."""
+    """Build a report in which everything succeeded but the second half of the last input."""
     *whole, last = job.inputs
     done, left = (
         Portion(data={"part": f"{last.descriptor.get('part', '')}{half}"}) for half in "ab"

@@ -11,7 +11,7 @@ import typer
 from tsworkers.model.cells import cell_value
 
 Workgraph = Annotated[str, typer.Argument(metavar="W", help="A workgraph.")]
-Step = Annotated[str, typer.Argument(metavar="W/STEP", help="A step of a workgraph.")]
+Step = Annotated[str, typer.Argument(metavar="W/STEP", help="A transformation of a workgraph.")]
 WorkgraphOrStep = Annotated[
     str, typer.Argument(metavar="W[/STEP]", help="A workgraph, or one of its steps.")
 ]
@@ -80,7 +80,7 @@ def assignments(words: Iterable[str] | None) -> dict[str, Any]:
 
 
 def metadata(words: Iterable[str] | None) -> dict[str, Any]:
-    """As `assignments`, but a number is read as a table's cell is, so that `1.10` stays as typed."""
+    """Parse like `assignments`, but read numbers as in a table's cell, so `1.10` stays as typed."""
     typed = dict(_pairs(words))
     return {
         key: cell_value(typed[key]) if type(value) in (int, float) else value

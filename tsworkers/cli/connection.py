@@ -1,4 +1,4 @@
-"""Reaching the server: a configured one, or local mode's, started for as long as it is needed."""
+"""Connecting to the configured server, or to a local one that runs for as long as it is needed."""
 
 import os
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""Commands for a step's inputs."""
+"""Commands for a transformation's inputs."""
 
 from collections.abc import Callable
 from functools import partial
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tsworkers.model.reports import Changed, ChangedInputs
     from tsworkers.model.requests import Selection
 
-app = args.group("List, add, reset or write off a step's inputs.")
+app = args.group("List, add, reset or write off a transformation's inputs.")
 
 Status = Annotated[
     InputStatus | None,
@@ -82,7 +82,7 @@ def add(
         ),
     ] = None,
 ) -> None:
-    """Add catalogued files to a step's pool, or with only a descriptor, a seed."""
+    """Add catalogued files to a transformation's pool, or a seed if only a descriptor is given."""
     from tsworkers.model.requests import NewInput
 
     names, values = args.transformation(step), args.metadata(descriptor)
@@ -144,7 +144,10 @@ def _confirmed(
     *,
     yes: bool,
 ) -> "Changed":
-    """Show the causes, ask, and move those inputs alone: more may have come to match meanwhile."""
+    """Show the causes, ask for confirmation, and move only the inputs that were shown.
+
+    More inputs may have come to match the selection meanwhile.
+    """
     for reason, count in preview.causes.items():
         terminal.say(f"{count:,} x {reason}")
     terminal.confirm(preview.message, yes=yes)

@@ -1,4 +1,4 @@
-"""The command tree, and the exit status of whatever goes wrong."""
+"""The command tree, and the exit status for each kind of error."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""Commands that only look."""
+"""Read-only commands."""
 
 from typing import Annotated
 

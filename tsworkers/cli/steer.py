@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 app = args.group()
 feeder = args.group("Change the feeder of a workgraph's input.")
-requirements = args.group("Change what a step's future parcels ask for.")
+requirements = args.group("Change what a transformation's future parcels ask for.")
 app.add_typer(feeder, name="feeder")
 app.add_typer(requirements, name="requirements")
 
@@ -59,21 +59,21 @@ def extend_scout(
 
 @app.command()
 def pause(step: args.Step) -> None:
-    """Stop a step from feeding, packing and dispatching."""
+    """Stop a transformation from feeding, packing and dispatching."""
     names = args.transformation(step)
     change(lambda client: client.pause(*names))
 
 
 @app.command()
 def resume(step: args.Step) -> None:
-    """Let a paused step go on."""
+    """Resume a paused transformation."""
     names = args.transformation(step)
     change(lambda client: client.resume(*names))
 
 
 @app.command()
 def flush(step: args.Step, where: args.Where = None) -> int:
-    """Pack the inputs that a step's packer is holding back."""
+    """Pack the inputs that a transformation's packer is holding back."""
     names, conditions = args.transformation(step), args.metadata(where)
     with connect() as connection:
         if connection.stopped:
@@ -87,7 +87,7 @@ def flush(step: args.Step, where: args.Where = None) -> int:
 
 @feeder.command("set")
 def set_feeder(fed_input: FedInput, arguments: args.Assignments) -> None:
-    """Change some of its arguments. KEY= takes one away."""
+    """Change some of a feeder's arguments. KEY= removes one."""
     removed = [word[:-1] for word in arguments if word.find("=") == len(word) - 1 > 0]
     names = args.transformation(fed_input, "INPUT")
     values = {

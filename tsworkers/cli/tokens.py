@@ -73,7 +73,7 @@ def revoke(token: Annotated[int, typer.Argument(metavar="ID", min=0, max=2**63 -
 
 @contextmanager
 def _token_store() -> Iterator["Client | Tokens"]:
-    """The API, or else the database itself, which is how the first token is made."""
+    """Yield the API client, or else direct database access, which is how the first token is made."""
     from tsworkers.settings import load_settings
 
     if os.environ.get("TSWORKERS_SERVER") or (settings := load_settings()).local:

@@ -1,4 +1,4 @@
-"""Reports as text."""
+"""Formatting reports as text."""
 
 import textwrap
 from collections.abc import Mapping

@@ -61,7 +61,7 @@ def run_to_end(
     outdir: Path | None,
     on_person: Callable[[Connection, str], None] | None = None,
 ) -> int:
-    """With `on_person`, call it whenever a person is needed and then carry on."""
+    """Wait for a workgraph to end. With `on_person`, call it whenever a person is needed, and go on."""
 
     try:
         _announce_dashboard(connection, workgraph)

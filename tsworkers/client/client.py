@@ -25,7 +25,7 @@ EVERY = Selection()
 
 class Client:
     def __init__(self, server: str | None = None, token: str | None = None) -> None:
-        """`server` is a URL or `unix:PATH`; by default TSWORKERS_SERVER, or else local mode's."""
+        """Connect to `server`, a URL or `unix:PATH`. The default is TSWORKERS_SERVER, or local mode."""
         self._transport = Transport(server, token)
 
     def __enter__(self) -> Self:
@@ -75,7 +75,7 @@ class Client:
     # Read
 
     def workgraphs(self) -> Iterator[reports.WorkgraphSummary]:
-        """Newest first."""
+        """List the workgraphs, newest first."""
         return self._pages(reports.WorkgraphSummary, "GET", route("workgraphs"), cursor="before")
 
     def status(self, workgraph: str, *, unambiguous: bool = False) -> reports.WorkgraphReport:
@@ -121,7 +121,7 @@ class Client:
         )
 
     def file_content(self, file_id: int, *, verify: bool = False) -> Iterator[bytes]:
-        """With `verify`, the server first reads the replicas to find a sound one."""
+        """Stream a file's bytes. With `verify`, the server first reads the replicas to find an intact one."""
         return self._download(route("files", file_id, "content"), verify=verify)
 
     def job(self, job: str) -> reports.JobReport:

@@ -32,7 +32,7 @@ class Delivery:
 
     @contextmanager
     def going_on_without(self, name: str) -> Iterator[None]:
-        """One file's fault must not keep the others back."""
+        """Record an error in delivering one file, and continue with the others."""
         try:
             yield
         except InTheWay as error:
@@ -118,7 +118,7 @@ def download(client: Client, file: CataloguedFile, target: Path) -> Path:
 def _copy(
     client: Client, file: FileReport, target: Outdir, name: str, *, shared_disk: bool
 ) -> None:
-    """From the first replica, and if that lets us down, from one that the server has read through."""
+    """Copy a file from its first replica, or if that fails, from one that the server has verified."""
     target.require_free(name)
     on_disk = shared_disk and file.url and file.url.startswith("file://")
     local = Path(unquote(str(file.url).removeprefix("file://")))
@@ -149,7 +149,7 @@ def _copy_sandbox(
 def _set_aside_earlier_results(
     client: Client, report: WorkgraphReport, target: Outdir
 ) -> list[Path]:
-    """Another workgraph's files have the same names, and must be neither mixed in nor lost."""
+    """Move another workgraph's results aside, so that they are neither mixed in nor overwritten."""
     path, moved = target.root / LEDGER, []
     ledger: dict[str, str] = json.loads(path.read_text()) if path.exists() else {}
     for output in report.outputs:

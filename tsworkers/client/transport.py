@@ -1,4 +1,4 @@
-"""Requests, with the server's refusals raised as the errors that they were."""
+"""Sending HTTP requests, and raising the server's refusals as the matching exceptions."""
 
 import os
 import re

@@ -36,7 +36,7 @@ def wait(
     on_report: Callable[[WorkgraphReport], None] = lambda _: None,
     on_outage: Callable[[Unavailable], None] = lambda _: None,
 ) -> tuple[Waited, WorkgraphReport]:
-    """Wait for Completed or later, or for `until`. An outage after the first look is waited out."""
+    """Wait for Completed or later, or for `until`. An outage after the first poll is waited out."""
     started = time.monotonic()
     report = client.status(workgraph)
     seen_before = len(report.history) - 1

@@ -57,7 +57,10 @@ def using(engine: str) -> Iterator[dict[str, bool]]:
 
 
 def kill_container(arguments: Sequence[str]) -> None:
-    """A daemon's container outlives the client that started it. The first such option is cwltool's."""
+    """Kill a command's container, which would otherwise outlive the client that started it.
+
+    The first `--cidfile` option is the one that cwltool added.
+    """
     option = next((word for word in arguments if word.startswith("--cidfile=")), None)
     if option:
         with suppress(OSError, subprocess.TimeoutExpired):

@@ -40,7 +40,7 @@ class Unsupported(TsworkersError):
 
 
 def open_document(document: str, inputs: str | None) -> tuple[LoadedProcess, dict[str, Any]]:
-    """Each is a path or a URI. The document's may end in `#id`."""
+    """Load a process and its inputs, each from a path or a URI. The document's may end in `#id`."""
     loader = Loader(jobloaderctx.copy())
     context = LoadingContext(
         {

@@ -34,7 +34,7 @@ SCHEMAS_IN_USE = Lock()
 
 
 class InvalidProcess(Exception):
-    """cwltool's own words, with each file named by its path in the bundle."""
+    """cwltool rejected a process. The message is cwltool's, with paths as they are in the bundle."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class LoadedProcess:
 
     @cached_property
     def success_codes(self) -> frozenset[int]:
-        """Those that each of its tools counts as success."""
+        """The exit codes that every tool of the process counts as success."""
         tools = [frozenset(t.tool.get("successCodes", [0])) for t in self.command_line_tools()]
         return frozenset.intersection(*tools) if tools else frozenset()
 
@@ -93,7 +93,7 @@ class LoadedProcess:
 
     @property
     def secondary_patterns(self) -> set[str]:
-        """Those of its inputs that are not expressions."""
+        """The `secondaryFiles` patterns of the process's inputs, apart from expressions."""
         return {p for p in self._secondary_patterns() if "$(" not in p and "${" not in p}
 
     def _secondary_patterns(self) -> Iterator[str]:
@@ -107,7 +107,7 @@ class LoadedProcess:
         return self.tool.get_requirement(name)[0] or {}
 
     def command_line_tools(self) -> list[cwltool_process.Process]:
-        """Itself, or those at any depth of a workflow."""
+        """The process itself if it is a command-line tool, or else the tools at any depth in it."""
         found = [self.tool]
         for tool in found:
             found += [step.embedded_tool for step in getattr(tool, "steps", ())]
@@ -200,7 +200,7 @@ def _alternatives(type_: Any) -> list[Any]:
 
 
 def misfit(process: LoadedProcess, name: str, value: object) -> str | None:
-    """Why a value is not of an input's type, if it is not."""
+    """Return why a value does not fit an input's type, or None if it does."""
     record: Any = process.tool.names.get_name("input_record_schema", None)
     schema: Schema = next(field.type for field in record.fields if field.name == name)
     try:

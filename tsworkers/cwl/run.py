@@ -45,7 +45,7 @@ class Result:
 
 
 class _Untracked(SingleJobExecutor):
-    """Copying every input to track in-place updates costs a tenth of a job that makes none."""
+    """Skips cwltool's tracking of in-place updates, which costs a tenth of a job that makes none."""
 
     def run_jobs(
         self, process: Any, job_order_object: Any, logger: Any, runtime_context: Any

@@ -1,4 +1,4 @@
-"""A command's claim on its home's services, starting the supervisor if there is none."""
+"""Attaching a command to the local services, and starting their supervisor if there is none."""
 
 import fcntl
 import json
@@ -45,7 +45,7 @@ class Attachment:
         self.port = 0
 
     def attach(self) -> bool:
-        """Returns once what is needed is ready. False if asked to stop what was not running."""
+        """Wait until the needed services are ready. Return False if asked to stop and none was running."""
         give_up = time.monotonic() + PATIENCE_SECONDS
         try:
             _refuse_other_host(self._home)
@@ -87,7 +87,7 @@ class Attachment:
         return False
 
     def release(self) -> None:
-        """Returns once whatever only this command needed has stopped."""
+        """Detach, and wait until the services that only this command needed have stopped."""
         if self._connection:
             with self._connection as connection, suppress(OSError):
                 connection.shutdown(socket.SHUT_WR)
@@ -103,7 +103,7 @@ class Attachment:
         return None
 
     def _ask(self, connection: socket.socket) -> bool:
-        """False if the supervisor was on its way out."""
+        """Send this command's request to the supervisor. Return False if it was shutting down."""
         self._connection, line = connection, ""
         with suppress(ConnectionError), connection.makefile() as lines:
             connection.sendall(json.dumps(self._request).encode() + b"\n")

@@ -16,7 +16,7 @@ TOKEN_SECONDS = 30 * DAY_SECONDS
 
 
 def dashboard_link(home: Home, port: int, *, with_token: bool, workgraph: str = "") -> str:
-    """The token is an admin's, so it is for a terminal and not for a log."""
+    """Return the dashboard's URL. It contains an admin token, so print it but never log it."""
     parts = {"token": _token(home, port) if with_token else "", "workgraph": workgraph}
     # A browser never sends the fragment.
     fragment = "&".join(f"{name}={value}" for name, value in parts.items() if value)
@@ -24,7 +24,7 @@ def dashboard_link(home: Home, port: int, *, with_token: bool, workgraph: str = 
 
 
 def _token(home: Home, port: int) -> str:
-    """Each start of the cluster has a new port, and its first token revokes the one before."""
+    """Return the dashboard's token. After each start of the cluster, a new one replaces the last."""
     descriptor = os.open(home.root / "dashboard.json", os.O_RDWR | os.O_CREAT, 0o600)
     with os.fdopen(descriptor, "r+") as file, Client(f"unix:{home.api_socket}") as api:
         # Commands that start together share one token.

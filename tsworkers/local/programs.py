@@ -15,7 +15,7 @@ _SERVERS = ("initdb", "postgres", "valkey-server")
 
 
 def servers(configured: Path | None, say: Callable[[str], None]) -> Path:
-    """The directory that holds PostgreSQL's and Valkey's programs."""
+    """Return the directory that holds PostgreSQL's and Valkey's programs."""
     if configured is None:
         return fetch("servers-17", _SERVER_PACKAGES, say)
     for directory in (configured, configured / "bin"):
@@ -27,7 +27,7 @@ def servers(configured: Path | None, say: Callable[[str], None]) -> Path:
 
 
 def fetch(name: str, packages: list[str], say: Callable[[str], None]) -> Path:
-    """The `bin` directory of an environment that holds these packages."""
+    """Return the `bin` directory of an environment with these packages, installing it if needed."""
     prefix = program_cache() / name
     ready = prefix / ".ready"
     if ready.exists():

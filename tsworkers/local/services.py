@@ -69,7 +69,7 @@ class Service:
 
 
 def postgres(home: Home, programs: Path, lock: int | None = None) -> Service:
-    """Its processes inherit `lock`, so the home stays taken until the last of them has gone."""
+    """Define the PostgreSQL service. It inherits `lock`, so the home is locked until it has exited."""
     state, log = home.root / "postgres", home.logs / "postgres.log"
     options: dict[str, Any] = {"env": {"LC_ALL": "C", "TZ": "UTC"}}
     if os.getuid() == 0:
@@ -125,7 +125,7 @@ def postgres(home: Home, programs: Path, lock: int | None = None) -> Service:
 
 
 def valkey(home: Home, programs: Path) -> Service:
-    """It keeps nothing: every message is only a wake-up."""
+    """Define the Valkey service. It persists nothing, since every message is only a wake-up."""
     socket_options = ["--port", 0, "--unixsocket", home.broker_socket, "--unixsocketperm", 600]
     command = [programs / "valkey-server", *socket_options, "--save", "", "--loglevel", "warning"]
     return Service(
@@ -134,7 +134,7 @@ def valkey(home: Home, programs: Path) -> Service:
 
 
 def reserve_port() -> socket.socket:
-    """While this is open, the kernel offers its port to nobody else, but the API can listen on it."""
+    """Reserve a port for the API. While the socket is open, the kernel offers it to nobody else."""
     reservation = socket.socket()
     reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     reservation.bind((LOOPBACK, 0))

@@ -59,7 +59,7 @@ class Supervisor:
             os.close(self._lock)
 
     def _turn(self) -> bool:
-        """Returns whether anyone still needs anything."""
+        """Handle commands that attach or leave. Return whether any service is still needed."""
         for ready in select.select([self._listener, *self._claims], [], [], TICK_SECONDS)[0]:
             if ready is not self._listener:
                 del self._claims[ready]
@@ -75,7 +75,7 @@ class Supervisor:
         return True
 
     def _greet(self, connection: socket.socket) -> bool:
-        """Returns False if everything is to stop."""
+        """Answer a new connection's request. Return False if the supervisor should stop."""
         connection.settimeout(5)
         try:
             with connection.makefile() as lines:

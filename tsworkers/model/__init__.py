@@ -1,1 +1,1 @@
-"""Statuses, transition tables, proposals and errors: the words that every layer shares."""
+"""Statuses, transition tables, proposals and errors: the types that every layer shares."""

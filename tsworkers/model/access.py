@@ -39,7 +39,7 @@ class Caller(BaseModel):
     roles: list[str]
 
     def holds(self, role: str) -> bool:
-        """Every caller is a viewer. An admin can issue any token, and so holds every role."""
+        """Whether the caller has a role. All are viewers; an admin can issue any token, so has all."""
         ranks: list[str] = list(Rank)
         granting = ranks[ranks.index(role) :] if role in ranks else [role, Rank.ADMIN]
         return role == Rank.VIEWER or any(held in granting for held in self.roles)

@@ -1,4 +1,4 @@
-"""The cells and columns of tables. A cell keeps its text; whatever wants a number reads one in it."""
+"""Reading the cells and columns of tables. A cell keeps its text, and is parsed where needed."""
 
 import re
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ _MOST_CHARACTERS = 15
 
 
 def number_in(value: object) -> int | float | None:
-    """3 for `3`, `3.0` and `003`; None for what is not a number."""
+    """Parse a value as a number: 3 for `3`, `3.0` and `003`, and None if it is not one."""
     if isinstance(value, str) and re.fullmatch(NUMERAL, value):
         value = int(value) if value.lstrip("+-").isdigit() else float(value)
     if type(value) is float and value.is_integer():
@@ -25,7 +25,7 @@ def count_in(value: object) -> int | None:
 
 
 def cell_value(cell: str) -> str | int | float:
-    """A number only if it prints back as the same text, so that `3`, `3.0` and `03` stay apart."""
+    """Convert a cell to a number only if it prints back the same, so `3`, `3.0` and `03` differ."""
     number = number_in(cell) if len(cell.lstrip("-")) <= _MOST_CHARACTERS else None
     return number if number is not None and str(number) == cell else cell
 
@@ -35,5 +35,5 @@ def column_name(header: str) -> str:
 
 
 def value_of(values: Mapping[str, Any], key: str) -> Any:
-    """None if it is absent. `Sample ID` finds the column `sample_id`."""
+    """Look up a column's value, or None if it is absent. `Sample ID` finds the column `sample_id`."""
     return values[key] if key in values else values.get(column_name(key))

@@ -25,11 +25,11 @@ class Board(BaseModel):
 
 
 class Link(BaseModel):
-    """An arrow into a transformation, from a workgraph input or from another step."""
+    """An arrow into a transformation, from a workgraph input or from another transformation."""
 
     source: Literal["input", "step"]
     name: str
-    # It is fed those files, joins its own to them, or waits for that step to be done with its own.
+    # It is fed those files, joins its own to them, or waits until the source has finished with them.
     kind: Literal["files", "partners", "after"]
 
 

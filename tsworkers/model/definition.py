@@ -149,10 +149,10 @@ class CompiledWorkgraph(BaseModel):
 
 
 def shared_stream(workgraph_input: str) -> str:
-    """The stream through which transformations follow a shared input. No CWL id has a `#`."""
+    """Name the stream through which transformations share an input. No CWL id contains a `#`."""
     return f"#{workgraph_input}"
 
 
 def files_of_input(workgraph_input: str) -> str:
-    """The part of a fingerprint that holds a feeder's survey."""
+    """Name the fingerprint entry that holds the digest of a workgraph input's files."""
     return f"the files of input '{workgraph_input}'"

@@ -1,4 +1,4 @@
-"""Workgraphs and transformations as one read of the database saw them."""
+"""Workgraphs and transformations, as read from the database at one moment."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -105,7 +105,7 @@ class Feeder(Plugin):
 
 
 class Transformation(BaseModel, frozen=True):
-    """A transformation, with the workgraph that it is a transformation of."""
+    """A transformation, with the workgraph that it belongs to."""
 
     id: int
     name: str
@@ -135,7 +135,7 @@ class Transformation(BaseModel, frozen=True):
 
     @property
     def held(self) -> str | None:
-        """Why it cannot go on, if that is its own fault."""
+        """The reason that it is on hold for a fault of its own, or None."""
         return "; ".join(self.holds.values()) or None if self.runs else None
 
     @property
@@ -153,7 +153,7 @@ class Transformation(BaseModel, frozen=True):
 
     @property
     def reference(self) -> str:
-        """How a command names it."""
+        """The name that commands use for it, as `W/STEP`."""
         return f"{self.workgraph.short_id}/{self.name}"
 
     @property

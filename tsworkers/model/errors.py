@@ -54,7 +54,7 @@ class BadDocument(BadRequest):
 
 
 def suggest(word: object, known: Iterable[str]) -> str:
-    """The sentence that follows "unknown X": the likely meaning, or else the choices."""
+    """Build the hint that follows "unknown X": the closest known word, or else the choices."""
     choices = {name.lower(): name for name in sorted(known)}
     if close := get_close_matches(str(word).lower(), choices, n=1):
         return f"Did you mean '{choices[close[0]]}'?"
@@ -62,7 +62,7 @@ def suggest(word: object, known: Iterable[str]) -> str:
 
 
 def explain(error: ValidationError) -> str:
-    """A validation error on one line, without the values, which may be huge or secret."""
+    """Format a validation error on one line, without the values, which may be huge or secret."""
     return "; ".join(
         ": ".join(filter(None, [".".join(map(_key_alone, fault["loc"])), fault["msg"]]))
         for fault in error.errors()[:5]
@@ -70,5 +70,5 @@ def explain(error: ValidationError) -> str:
 
 
 def _key_alone(key: object) -> str:
-    """Typed with no space after its colon, or with none, a key runs on into its value."""
+    """Cut off a value that became part of its key, because a colon or its space was missing."""
     return re.sub(r"(?s)([:= ]).+", r"\1…", str(key))

@@ -25,7 +25,7 @@ def input_hash(lfn: str | None, descriptor: Mapping[str, Any] | None) -> str:
 
 
 def _canonical(lfn: str | None, descriptor: Mapping[str, Any]) -> bytes:
-    """RFC 8785. For most descriptors that is sorted JSON, at a tenth of the library's cost."""
+    """Serialise an input as in RFC 8785. Sorted JSON usually does, at a tenth of the cost."""
     for key, value in descriptor.items():
         plain = type(value) is str or (type(value) is int and abs(value) < 2**53)
         if not (plain and type(key) is str and key.isascii()):
@@ -34,7 +34,7 @@ def _canonical(lfn: str | None, descriptor: Mapping[str, Any]) -> bytes:
 
 
 def storable(text: str, limit: int = limits.REASON_CHARACTERS) -> str:
-    """Foreign text, such as an exception's, cut to length and made fit for PostgreSQL."""
+    """Truncate outside text, such as an exception's, and make it safe to store in PostgreSQL."""
     return text[:limit].replace("\0", "\ufffd").encode(errors="replace").decode()
 
 
@@ -44,7 +44,7 @@ def file_key(text: str) -> int:
 
 
 def key_of(lfn: str | None, descriptor: Mapping[str, Any]) -> int:
-    """The same for every portion of one file, or of one seed."""
+    """Return a key that is the same for every portion of one file, or of one seed."""
     return file_key(lfn or f"seed {seed_of(descriptor)}")
 
 
@@ -53,7 +53,7 @@ def seed_of(descriptor: Mapping[str, Any]) -> Any:
 
 
 def holds_nul(json_text: bytes) -> bool:
-    """PostgreSQL would store that in JSON, and then fail to read it back."""
+    """Whether JSON text contains a NUL, which PostgreSQL would store and then fail to read back."""
     return b"\\u0000" in json_text.replace(b"\\\\", b"")
 
 

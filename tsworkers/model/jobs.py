@@ -134,7 +134,7 @@ class Outcome(BaseModel):
     report: StatusReport | None = None
 
     def fail(self, reason: str) -> None:
-        """Whatever the job made does not count."""
+        """Mark the job as failed, and discard its outputs."""
         self.ending, self.reason = Ending.FAILED, reason
         self.outputs, self.report, self.exceeded = [], None, None
 

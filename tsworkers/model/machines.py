@@ -15,7 +15,7 @@ Status = TypeVar("Status", bound=StrEnum)
 
 
 class IllegalTransition(AssertionError):
-    """The core tried to take an edge that its machine does not have."""
+    """The core tried a transition that the state machine does not allow."""
 
 
 @dataclass(frozen=True)

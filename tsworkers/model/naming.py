@@ -12,7 +12,7 @@ _LONGEST_VALUE = 60
 
 
 def numbered(name: str, number: str) -> str:
-    """The number goes before the first dot, so that `a.bam` and `a.bam.bai` stay a pair."""
+    """Insert a number before a name's first dot, so that `a.bam` and `a.bam.bai` stay a pair."""
     folder, slash, file = name.rpartition("/")
     rest, dot, suffixes = file[1:].partition(".")
     stem = (file[0] + rest).encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore")
@@ -24,7 +24,7 @@ def is_template(template: str) -> bool:
 
 
 def from_template(template: str, basename: str, values: Json) -> str:
-    """Fill in `dirac:Name`. A value is text: it can neither add a folder nor climb out of one."""
+    """Fill in a `dirac:Name` template. A value can neither add a folder nor climb out of one."""
     path = PurePosixPath(basename)
     own = {"basename": basename, "nameroot": path.stem, "nameext": path.suffix}
 
@@ -39,13 +39,13 @@ def from_template(template: str, basename: str, values: Json) -> str:
 
 
 def secondary_name(primary: str, pattern: str) -> str:
-    """CWL's rule: each leading caret takes off one extension."""
+    """Apply a `secondaryFiles` pattern to a name. As in CWL, each leading caret removes an extension."""
     suffix = pattern.lstrip("^")
     return primary.rsplit(".", len(pattern) - len(suffix))[0] + suffix
 
 
 def renamed_with(secondary: str, primary: str, new_primary: str) -> str | None:
-    """The name that stands to `new_primary` as `secondary` does to `primary`, if they are related."""
+    """Return a secondary file's name once its primary is renamed, or None if they are unrelated."""
     folder, slash, file = new_primary.rpartition("/")
     for carets in ("^" * count for count in range(primary.count(".") + 1)):
         stem = secondary_name(primary, carets)

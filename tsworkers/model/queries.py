@@ -24,7 +24,7 @@ class Conditions(Strict):
     def _numbers_in_bounds(
         cls, ranges: dict[str, tuple[Bound, Bound]]
     ) -> dict[str, tuple[Bound, Bound]]:
-        """A range from `"0099"` to `"1000"` is one of numbers."""
+        """Parse numeric bounds, so that a range from `"0099"` to `"1000"` compares numbers."""
         return {
             key: (number_in(low), number_in(high))
             if all(bound is None or number_in(bound) is not None for bound in (low, high))
@@ -46,7 +46,7 @@ class Conditions(Strict):
     def equal_to(
         cls, values: Json, ranges: dict[str, tuple[Bound, Bound]] | None = None
     ) -> "Conditions":
-        """A list means any of its values."""
+        """Build conditions from metadata values. A list matches any of its values."""
         any_of = {
             key: value if isinstance(value, list) else [value] for key, value in values.items()
         }
@@ -62,6 +62,6 @@ class CatalogueFile:
 
     @property
     def descriptor(self) -> Json:
-        """Outputs inherit descriptors, so what describes only this very file is left out."""
+        """Return the metadata that an input carries, less what its outputs should not inherit."""
         own = ("file_type", "workgraph", "step", "output")
         return {key: value for key, value in self.metadata.items() if key not in own}

@@ -53,7 +53,7 @@ class Moved(BaseModel):
 
 
 class Progress(BaseModel):
-    """Of the inputs so far. One that was split is left out: its portions stand for it."""
+    """Progress through the inputs so far. A split input is counted through its portions."""
 
     processed: int
     written_off: int
@@ -271,7 +271,7 @@ class ActionReport(BaseModel):
 
 
 class Changed(BaseModel):
-    """The answer to a steering or command_run request."""
+    """The answer to a request that steers or repairs a workgraph."""
 
     message: str
     count: int | None = None

@@ -69,7 +69,7 @@ class Role(StrEnum):
         return "lifecycle" if self in (Role.ACT, Role.STEER) else self.value
 
 
-# The backends that a user cannot choose for one step.
+# The backends that a user cannot choose for one transformation.
 SIMULATED_BACKEND, DATA_BACKEND = "simulated", "data"
 
 JOBS_QUEUE, TRANSFERS_QUEUE = "jobs", "transfers"

@@ -34,7 +34,7 @@ class Version(BaseModel):
 
     @property
     def original(self) -> Location | None:
-        """Where it was found or made, unless it has been removed from there."""
+        """The replica where the file was found or made, or None if that has been removed."""
         return next((replica for replica in self.replicas if not replica.copied), None)
 
 

@@ -1,4 +1,4 @@
-"""Counts, as a person would write them."""
+"""Wording counts in messages, such as "1 input" and "2 inputs"."""
 
 
 def plural(count: int, noun: str) -> str:

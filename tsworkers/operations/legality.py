@@ -132,5 +132,5 @@ def require_of_parcel(
 
 
 def _refusal(command: str, state: str, others: list[str]) -> Refused:
-    instead = ", ".join(others or ["only looking"])
+    instead = ", ".join(others or ["only read-only commands"])
     return Refused(f"`{command}` is not possible: {state}. Possible now: {instead}.")

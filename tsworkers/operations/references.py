@@ -39,7 +39,7 @@ def pick_transformation(transformations: Sequence[Transformation], name: str) ->
             return transformation
     hint = suggest(name, (transformation.name for transformation in transformations))
     raise NotFound(
-        f"Workgraph {transformations[0].workgraph.short_id} has no step '{name}'. {hint}"
+        f"Workgraph {transformations[0].workgraph.short_id} has no transformation '{name}'. {hint}"
     )
 
 

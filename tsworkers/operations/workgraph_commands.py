@@ -169,4 +169,6 @@ def check_backend(work: Work, name: str | None) -> None:
     """Refuse a backend that is unknown, or that users cannot choose (`data` and `simulated`)."""
     known = work.runtime.backends.keys() - {DATA_BACKEND, SIMULATED_BACKEND}
     if name is not None and name not in known:
-        raise BadRequest(f"A step cannot have the backend '{name}'. {suggest(name, known)}")
+        raise BadRequest(
+            f"A transformation cannot have the backend '{name}'. {suggest(name, known)}"
+        )

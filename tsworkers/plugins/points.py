@@ -48,7 +48,9 @@ PACKER = Point(
 FAILURE_HOOK = Point(
     "HandleFailedInput", "hook", ("failed_inputs",), _TRANSFORMATIONS, "failed_inputs"
 )
-TRANSFORMATION_HOOK = Point("a step's Active hook", "hook", ("hook_state",), _TRANSFORMATIONS)
+TRANSFORMATION_HOOK = Point(
+    "a transformation's Active hook", "hook", ("hook_state",), _TRANSFORMATIONS
+)
 WORKGRAPH_HOOK = Point("a workgraph's Active hook", "hook", ("hook_state",), _ANYWHERE)
 SCOUTING_HOOK = Point("ScoutingToApproving", "hook", ("hook_state", "sample"), _ANYWHERE)
 

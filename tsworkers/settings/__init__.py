@@ -41,7 +41,7 @@ class Sweep(Strict):
 
 
 class Sweeps(Strict):
-    """Retries, backends' polls and scouts wait for the three quickest."""
+    """The sweeps' periods. Retries, backend polls and scouts wait for the three quickest sweeps."""
 
     feed: Sweep = Sweep(interval_seconds=3)
     pack: Sweep = Sweep()

@@ -49,5 +49,5 @@ def lfn_in_place(storage: str, path: str) -> str:
 
 
 def replica_path(lfn: str) -> str:
-    """Where a copy goes: never where it could overwrite a file that somebody else put there."""
+    """Return the path for a file's copy, chosen so that it cannot overwrite somebody else's file."""
     return lfn if lfn.startswith(WORKGRAPHS_DIRECTORY) else f"/replicas{lfn}"

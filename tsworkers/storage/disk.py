@@ -27,7 +27,7 @@ def sync(path: Path) -> None:
 
 
 class Disk(Element):
-    """A root that is missing or empty is taken for an unmounted disk, so ours always holds MARK."""
+    """A storage element on disk. Its root always holds MARK: an empty root means it is unmounted."""
 
     def __init__(self, name: str, root: Path, *, confined: bool = False) -> None:
         """If `confined`, no link may lead out of the root: a payload could have planted it."""
@@ -164,7 +164,7 @@ class Disk(Element):
                 directory = directory.parent
 
     def _make_directory(self, directory: Path) -> list[Path]:
-        """Returns the directories that gained an entry."""
+        """Create a directory and its parents, and return the directories that gained an entry."""
         if directory == self._root:
             return []
         if directory.parent == self._root:
@@ -189,7 +189,7 @@ class Disk(Element):
 
     @contextmanager
     def _listing(self) -> Iterator[None]:
-        """Unlike an outage, these will not mend themselves."""
+        """Raise BadRequest for an unreadable folder or a broken link, which a retry would not fix."""
         with self._reporting():
             try:
                 yield
@@ -212,7 +212,7 @@ class Disk(Element):
 
 
 def _partial(target: Path) -> Path:
-    """The same for each try, so that what a killed one left is overwritten or removed."""
+    """Return a file's temporary path. Every attempt uses the same one, so leftovers do not pile up."""
     return target.with_name(f".{file_key(target.name):x}.partial")
 
 

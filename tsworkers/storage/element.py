@@ -56,7 +56,7 @@ class Element(ABC):
 
     @abstractmethod
     def stat(self, path: str) -> Entry | None:
-        """None if the element is there and the file is not."""
+        """Describe a file, or return None if the element is reachable but the file does not exist."""
 
     @abstractmethod
     def tree(self, directory: str) -> list[Entry] | None:

@@ -29,7 +29,7 @@ class Listed:
 
 
 def read_list(content: bytes, name: str, file_column: str | None) -> list[Listed]:
-    """Column names are taken in lower case, and cells as `cell_value` says."""
+    """Parse a list of files. Column names are lower-cased, and cells are read with `cell_value`."""
     if content.startswith(_WORKBOOKS):
         raise BadRequest(
             f'{name} is a spreadsheet\'s workbook, not text. Save the sheet as "CSV UTF-8".'
@@ -78,7 +78,7 @@ def _table(text: str, name: str, file_column: str) -> list[Listed]:
 
 
 def with_decimals_as_numbers(values: Json) -> Json:
-    """How a row stands in what was stored under schema 0001: `3.0` as 3, and `1.10` as 1.1."""
+    """Convert a row to the form that schema 0001 stored: `3.0` as 3, and `1.10` as 1.1."""
     return {
         key: number_in(value)
         if isinstance(value, str) and _PLAIN_NUMBER.fullmatch(value)
@@ -88,7 +88,7 @@ def with_decimals_as_numbers(values: Json) -> Json:
 
 
 def _header(text: str, name: str, file_column: str) -> tuple[str, int, list[str]]:
-    """The first row that has the file column, under whichever delimiter splits it out."""
+    """Find the header, which is the first row that has the file column, and its delimiter."""
     start = "".join(io.StringIO(text, newline="").readlines(2**16)[:_ROWS_BEFORE_HEADER])
     candidates = [
         (line, -len(cells), delimiter, list(map(column_name, cells)))

@@ -1,4 +1,4 @@
-"""Checking that a file is still the version on record. Whatever trusts a file comes here."""
+"""Checking that a file is still the version on record, before anything relies on it."""
 
 import posixpath
 from collections.abc import Collection, Iterable, Iterator
@@ -33,7 +33,7 @@ class Found(NamedTuple):
 
     @property
     def restamp(self) -> Restamp | None:
-        """What to record, if anything, so that a `stat` will do next time."""
+        """Return the new stamp to record, if any, so that a `stat` is enough next time."""
         version, location, entry = self.version, self.location, self.entry
         if version.outdated or location.stamp == entry.stamp:
             return None
@@ -42,13 +42,15 @@ class Found(NamedTuple):
         )
 
     def check_again(self) -> None:
-        """After the file was used. Raises Changed."""
+        """Check the replica again after it was used, and raise Changed if it differs."""
         seen = self.version.model_copy(update={"size": self.entry.size})
         check(self.element, seen, self.location._replace(stamp=self.entry.stamp))
 
 
 def check(element: Element, version: Version, location: Location, *, read: bool = False) -> Found:
-    """A `stat` is enough while it agrees. When it does not, or with `read`, a known checksum decides.
+    """Check that a replica holds a version, and raise Changed if not.
+
+    A matching `stat` is enough. If it differs, or with `read`, the recorded checksum decides.
 
     A file with neither a stamp nor a checksum on record is taken as it is.
     """
@@ -70,21 +72,21 @@ def check(element: Element, version: Version, location: Location, *, read: bool 
 
 
 def other_bytes(version: Version, location: Location) -> Changed:
-    """An original is its owner's to change. What we stored should never."""
+    """Build the error for wrong bytes: "changed" for a user's original, "damaged" for a file we stored."""
     ours = location.copied or version.lfn.startswith(WORKGRAPHS_DIRECTORY)
     return Changed(DAMAGED if ours else CHANGED)
 
 
 @lru_cache(256)
 def _checksum(element: Element, entry: Entry) -> str:
-    """So that a constant that was only touched is not read again for each job."""
+    """Compute a checksum, cached so that a touched constant is not read again for each job."""
     return element.checksum(entry.path)
 
 
 def find(
     storage: Storage, version: Version, preferred: Collection[str] = (), *, read: bool = False
 ) -> Found:
-    """The first replica that holds the version: a preferred one, or else one on a mounted disk."""
+    """Find a replica that holds the version, trying preferred ones first, then mounted disks."""
     replicas = [replica for replica in version.replicas if replica.storage in storage]
     if len(replicas) > 1:
         replicas.sort(
@@ -108,7 +110,7 @@ def find(
 
 
 def find_beside(storage: Storage, primary: Location, name: str) -> Found | None:
-    """A secondary file that is not on record, as it is now."""
+    """Find the current version of a secondary file that is not on record, beside its primary."""
     path = posixpath.join(posixpath.dirname(primary.path), name)
     element = storage[primary.storage]
     if (entry := element.examine(path) or element.examine(f"{path}/")) is None:
@@ -127,7 +129,7 @@ def secondary_files(
 
 
 def stored_constant(value: dict[str, Any]) -> Version | None:
-    """The name of a constant that is on a storage element, and for a Directory its place."""
+    """Return a constant's LFN, and a Directory's location, or None if it is not on a storage element."""
     if value.get("class") in ("File", "URL") and "lfn" in value:
         return Version(lfn=value["lfn"])
     if value.get("class") == "Directory" and "replicas" in value:
@@ -142,7 +144,7 @@ def stored_constants(constants: object) -> Iterator[Version]:
 
 
 def names_of(storage: Storage, version: Version) -> list[str]:
-    """Its LFN, and those under which its replicas could have been registered in place."""
+    """List a file's LFN, and the LFNs under which its replicas could have been registered in place."""
     names = {version.lfn}
     for name, path, *_ in version.replicas:
         local = storage[name].local_path(path) if name in storage else None

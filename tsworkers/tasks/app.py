@@ -1,4 +1,4 @@
-"""The tasks. Each is a few lines that call the rules."""
+"""The Celery tasks. Each is a few lines that call the engine."""
 
 import logging
 import time
@@ -45,7 +45,7 @@ SLOT_SLICE_SECONDS = 5
 
 
 def _serve(role: Role, subject: int, *, wanted: bool = False, flush: Json | None = None) -> str:
-    """Returns what Flower shows, such as `sim/Merge (1f3a9c0e): packed 40 parcels`."""
+    """Run a role, and return a summary for Flower, such as `sim/Merge (1f3a9c0e): packed 40 parcels`."""
     try:
         label, ids = _describe(role, subject)
         logs.about(role=role, **ids)
@@ -121,7 +121,7 @@ def sweep(name: str) -> str:
 
 @lru_cache(1)
 def _note_beat(_period: float) -> None:
-    """Once in a period."""
+    """Record in the database that beat is running, at most once in each period."""
     with runtime.database.session() as db:
         health.note_beat(db)
 

@@ -11,7 +11,7 @@ from tsworkers.tasks.configuration import create_celery
 
 
 class PunctualScheduler(Scheduler):
-    """Celery's own wakes 10 ms early for each entry, and spins until it is due."""
+    """A beat scheduler that sleeps until an entry is due. Celery's own wakes 10 ms early and spins."""
 
     def adjust(self, n: float, drift: float = 0) -> float:
         return n

@@ -1,4 +1,4 @@
-"""Looking into the broker's queues."""
+"""Reading the lengths of the broker's queues."""
 
 from collections.abc import Iterable
 

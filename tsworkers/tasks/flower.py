@@ -21,7 +21,7 @@ FORGET_WORKERS_SECONDS = 600
 
 
 class _PrivateMetrics(Metrics):  # type: ignore[misc]
-    """Flower's own handler answers anyone."""
+    """Flower's metrics behind the password. Flower's own handler answers anyone."""
 
     get = authenticated(Metrics.get)
 

@@ -1,4 +1,4 @@
-"""The file that a worker keeps fresh for as long as restarting it would not help."""
+"""A worker's heartbeat file, which it keeps fresh unless a restart would help."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,13 +22,13 @@ class Heartbeat:
         self._connected = Event()
 
     def beat(self) -> None:
-        """Called from the worker's event loop, so a frozen loop lets the file go stale."""
+        """Refresh the file. The worker's event loop calls this, so a frozen loop lets it go stale."""
         self._connected.set()
         if not self._deaf():
             self._file.touch()
 
     def carry_on_disconnected(self) -> None:
-        """The loop stops while the broker is away, and jobs must not be killed for that."""
+        """Keep the file fresh while the broker is down and the event loop stopped, so jobs are not killed."""
 
         def touch() -> None:
             while not self._connected.wait(ANNOUNCE_SECONDS):

@@ -13,7 +13,7 @@ _ids: ContextVar[dict[str, object]] = ContextVar("ids")
 
 
 def about(**ids: object) -> None:
-    """Mark the lines that follow, up to the next task. Celery reports a failure after the body."""
+    """Add ids to the log lines until the next task, including Celery's report of a failure."""
     _ids.set(ids)
 
 

@@ -27,7 +27,7 @@ class CeleryWaker:
         self._try(role.value, [subject])
 
     def report_ended_jobs(self, transformation_id: int) -> None:
-        """A job's worker may write only to its own table, so its message carries the wake-up."""
+        """Wake the complete role by message alone, since a job's worker may write only to its own table."""
         self._try(Role.COMPLETE.value, [transformation_id], {"wanted": True})
 
     def wake_slots(self, queue: str, count: int) -> None:

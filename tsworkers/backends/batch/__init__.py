@@ -1,1 +1,1 @@
-"""What the backends of all batch systems share. Each of those supplies only a `Scheduler`."""
+"""The code that all batch backends share. Each batch system supplies only a `Scheduler`."""

@@ -43,7 +43,7 @@ class BatchBackend:
         self._poller = Poller(db, scheduler, self._spool, own, settings.deadline_seconds)
 
     def capacity(self) -> None:
-        """The scheduler does the queueing."""
+        """Report no limit, since the scheduler queues the jobs."""
 
     def submit(self, jobs: Sequence[Job]) -> None:
         known = job_tables.find(self._db, "batch_jobs", [job.token for job in jobs])
@@ -92,7 +92,7 @@ class BatchBackend:
         return found
 
     def cancel(self, tokens: Collection[str]) -> None:
-        """Polls go on removing them until they are gone, so asking again costs nothing."""
+        """Cancel jobs. Polls keep removing them until they are gone, so repeating this costs nothing."""
         jobs = batch_jobs.by_token(self._db, self._name, tokens)
         if newly_cancelled := [job.token for job in jobs if not job.cancelled]:
             batch_jobs.mark_cancelled(self._db, newly_cancelled)

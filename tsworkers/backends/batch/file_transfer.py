@@ -1,4 +1,4 @@
-"""For nodes with no shared disk: the files that a scheduler carries to a job, and back."""
+"""For nodes with no shared disk: the files that a scheduler transfers to a job, and back."""
 
 import glob
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ class Sender:
         self._secondary = any(b"secondaryFiles" in file for file in manifest.process.files.values())
 
     def lay_out(self, job: Job, batch_files: BatchFiles) -> None:
-        """A file that has changed is left out, and so fails its job."""
+        """Link a job's files into its tree. A file that has changed is left out, so its job fails."""
         batch_files.inbound.mkdir()
         for version in files_of(job):
             if any(replica.storage in self._carried for replica in version.replicas):
@@ -55,7 +55,10 @@ class Sender:
                         target.symlink_to(source)
 
     def _family(self, original: Path) -> set[Path]:
-        """A secondary file that an expression names is taken to share its primary's stem."""
+        """Return a file's path, and those of its possible secondary files.
+
+        A secondary file that an expression names is assumed to share its primary's stem.
+        """
         if not self._secondary:
             return {original}
         stem = original.name.partition(".")[0] or original.name
@@ -63,7 +66,7 @@ class Sender:
 
 
 def receive(storage: Storage, batch_files: BatchFiles, outcome: Outcome) -> Outcome:
-    """Check the files that were carried there, and store those carried back. Safe to repeat."""
+    """Check the files that were sent to the node, and store those sent back. Safe to repeat."""
     job, carried = (
         Job.model_validate_json(batch_files.job.read_bytes()),
         batch_files.manifest().carried,
@@ -90,7 +93,7 @@ def receive(storage: Storage, batch_files: BatchFiles, outcome: Outcome) -> Outc
 
 
 def _check_originals(storage: Storage, job: Job, batch_files: BatchFiles, outcome: Outcome) -> None:
-    """The node saw only copies of these, so what it says of them gives way to what is seen here."""
+    """Check the originals of the files sent to the node, replacing its report on the copies."""
 
     def as_sent(version: Version) -> Version:
         secondary = {name: as_sent(part) for name, part in version.secondary.items()}

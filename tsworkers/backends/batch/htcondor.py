@@ -128,7 +128,7 @@ def sighting(ad: Mapping[str, Any]) -> Sighting:
 
 @contextmanager
 def _schedd() -> Iterator[tuple[Any, Any]]:
-    """The bindings, and the schedd that HTCondor's own configuration names."""
+    """Yield the bindings, and the schedd that HTCondor's own configuration names."""
     try:
         bindings = importlib.import_module("htcondor2")
     except ImportError:

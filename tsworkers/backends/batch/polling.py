@@ -30,7 +30,7 @@ class Poller:
         self._deadline = deadline
 
     def take(self, jobs: Sequence[BatchJob], *, at_once: bool = False) -> None:
-        """Record the outcomes of those that have ended. The scheduler is asked only when it is due."""
+        """Record the outcomes of the jobs that have ended. Query the scheduler only when a poll is due."""
         unlisted_for = min((job.unlisted_for for job in jobs), default=0)
         reported = self._spool.reports(jobs)
         # Where files are carried back, the outcome may arrive before the outputs that it lists.
@@ -73,7 +73,10 @@ class Poller:
     def _judge(
         self, job: BatchJob, seen: Sighting | None, report: Outcome | None
     ) -> Outcome | None:
-        """None while it may yet run. A report of CANCELLED says only that the node was signalled."""
+        """Decide a job's outcome, or return None while it may still run.
+
+        A report of CANCELLED means only that the node was signalled.
+        """
         if seen and seen.state is State.ALIVE:
             return None
         gone = seen is None or seen.state is State.OVER

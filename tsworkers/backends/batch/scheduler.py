@@ -1,4 +1,4 @@
-"""The little that a batch backend needs of its scheduler."""
+"""The interface that a batch backend needs from its scheduler."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class State(Enum):
 
 @dataclass(frozen=True)
 class Sighting:
-    """A job in a listing. One that ran to its end is left out: its own outcome tells the rest."""
+    """A job in the scheduler's listing. Jobs that ran to the end are left out: they report themselves."""
 
     id: str
     state: State = State.ALIVE
@@ -42,7 +42,7 @@ class Sighting:
 
     @property
     def verdict(self) -> Outcome:
-        """Outgrowing its request is the job's own failure. Anything else befell it."""
+        """Return the job's outcome: failed if it exceeded its requested resources, otherwise lost."""
         ending = Ending.FAILED if self.exceeded else Ending.LOST
         return Outcome(ending=ending, reason=storable(self.reason), exceeded=self.exceeded)
 

@@ -139,7 +139,7 @@ class _Complaint(Unavailable):
 
 
 def _run(*command: str) -> str:
-    """The caller's deadline interrupts a command that hangs, and kills it."""
+    """Run a Slurm command and return its output. The caller's deadline kills one that hangs."""
     env = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
     try:
         done = subprocess.run(

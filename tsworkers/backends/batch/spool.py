@@ -68,7 +68,7 @@ class Spool:
         return directory
 
     def reports(self, jobs: Sequence[BatchJob]) -> dict[str, Outcome]:
-        """The outcomes that nodes have handed back, by token."""
+        """Read the outcomes that nodes have written, by token."""
         names = {tag: self._names(tag) for tag in {job.tag for job in jobs}}
         found = {}
         for job in jobs:
@@ -80,12 +80,12 @@ class Spool:
         return found
 
     def touched(self, tags: Collection[str]) -> set[str]:
-        """The submissions of which some job has run."""
+        """Return the tags of the submissions in which some job has run."""
         traces = (BatchFiles(self._root, 0).log.suffix, BatchFiles(self._root, 0).outcome.suffix)
         return {tag for tag in tags if any(name.endswith(traces) for name in self._names(tag))}
 
     def collect(self, job: BatchJob, outcome: Outcome) -> Outcome:
-        """Put away the files that came back with an outcome."""
+        """Store the files that came back with an outcome."""
         if self._scheduler.mounted is None or (outcome.ending is Ending.LOST and not outcome.kept):
             return outcome
         with self._reporting():
@@ -124,7 +124,7 @@ class Spool:
         return BatchFiles(self._root / job.tag, job.position)
 
     def _names(self, tag: str) -> set[str]:
-        """One listing of a directory, where a shared disk would be slow to stat each file."""
+        """List a submission's directory once, since a stat of each file is slow on a shared disk."""
         with self._reporting(), suppress(FileNotFoundError):
             return set(os.listdir(self._root / tag))  # noqa: PTH208
         return set()

@@ -66,7 +66,7 @@ class TransferRunner:
         return Outcome(ending=ending, reason=reason, usage=usage)
 
     def discard(self, job: Job) -> None:
-        """A transfer's effect stands, whatever becomes of its parcel."""
+        """Do nothing: a finished copy or removal is not undone, whatever becomes of its parcel."""
 
     def _transfer(self, db: Session, job: Job, lfn: str | None, stop: Event) -> None:
         transfer = job.transfer
@@ -138,14 +138,14 @@ class TransferRunner:
         replicas.record_removed(db, [file.id], storages, counted_for=job.transformation_id)
 
     def _unchanged(self, file: FileRow, original: Location) -> Found | None:
-        """None if it is gone already. Raises Changed if it holds bytes that we do not know."""
+        """Check the original's bytes. Return None if it is gone, and raise Changed if they differ."""
         element = self._storage[original.storage]
         if element.stat(original.path) is None:
             return None
         return versions.check(element, file.version, original, read=True)
 
     def _require_sound(self, file: FileRow, staying: list[Location]) -> None:
-        """The catalogue's word is not enough: the bytes that are to remain are read."""
+        """Refuse a removal unless a remaining replica is intact, judged by reading its bytes."""
         try:
             rest = file.version.model_copy(update={"replicas": staying})
             versions.find(self._storage, rest, read=True)
