@@ -15,6 +15,7 @@ import pytest
 from tests.support.documents import TEXTS, constant, integers, lines_in, retries, step, workgraph
 from tests.support.servers import need
 from tests.support.waiting import eventually
+from tsworkers.job.launcher.client import Launcher
 
 ROOT = Path(__file__).parents[2]
 # Each way of working in place, on every input, by its link and by its real path.
@@ -192,3 +193,25 @@ def test_children_in_other_process_groups_end_with_a_job_that_is_stopped(user, e
         sleeper = psutil.Process(int((user.signals / "pid").read_text()))
         next(p for p in sleeper.parents() if "worker" in p.cmdline()).kill()
     eventually(lambda: gone(user.signals / "pid"))
+
+
+def test_a_file_that_is_replaced_between_two_quick_commands_is_protected_from_both(tmp_path):
+    file, launcher = tmp_path / "input", Launcher(confining=True)
+    request = {
+        "arguments": ["sh", "-c", f"echo edited >> {file}"],
+        "cwd": "/",
+        "env": {},
+        "streams": [(os.devnull, os.O_RDWR)] * 3,
+        "read_only": [str(file)],
+        "writable": ["/dev"],
+    }
+    try:
+        for text in ("first", "second", "third"):
+            file.unlink(missing_ok=True)
+            file.write_text(text)
+            for _ in range(2):
+                launcher.start(request)
+                assert launcher.report(None)["exit_code"] != 0
+                assert file.read_text() == text
+    finally:
+        launcher.kill()

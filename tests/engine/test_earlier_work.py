@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.documents import TEXTS, group, integers, plugin, retries, step, write_texts
 from tests.support.world import FAILURE, FOR_EVER, seeds_of
-from tsworkers.model.errors import BadRequest, Refused
+from tsworkers.model.errors import BadDocument, BadRequest, Refused
 
 UPPER = 'cat "$@" | tr a-z A-Z > out.txt'
 
@@ -213,3 +213,15 @@ def test_a_user_jobs_failure_or_cancellation_is_final(world, cli, job, status):
     assert cli("job", "status", "tool", "--json")[0]["status"] == status
     assert len(list(world.client.parcels("tool"))) == (status == "Failed")
     assert not world.client.status("tool").needs_person
+
+
+def test_output_se_is_another_name_for_output_storage(world):
+    world.add_storage("buffer")
+    w = world.run(
+        integers(2), step("a", requirements_template={"output_se": "buffer"}), backend="workers"
+    )
+    world.assert_completed(w)
+    assert (len(world.stored("buffer")), world.stored()) == (2, [])
+    both = {"output_se": "buffer", "output_storage": "data"}
+    with pytest.raises(BadDocument, match="Give only one"):
+        world.start(integers(2), step("a", requirements_template=both), name="both")

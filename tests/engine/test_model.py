@@ -4,11 +4,13 @@ The model is a ledger kept outside the database: which units of work each job cl
 `TSW_MODEL_EXAMPLES=2000 pytest tests/engine/test_model.py --timeout 0` is the long run.
 """
 
+import json
 import os
 import random
 from collections import Counter, defaultdict
 from contextlib import ExitStack, suppress
 
+import pytest
 from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -21,12 +23,29 @@ from hypothesis.stateful import (
 
 from tests.support.documents import action, group, integers, plugin, retries, step
 from tests.support.world import FAILURE, FOR_EVER, LOST, World
+from tsworkers.backends.workers.backend import Workers
 from tsworkers.model.errors import BadRequest, Refused
 from tsworkers.model.requests import NewInput, Selection
 
-EXAMPLES = int(os.environ.get("TSW_MODEL_EXAMPLES", "15"))
+EXAMPLES = int(os.environ.get("TSW_MODEL_EXAMPLES", "20"))
 COMMANDS = ["drain", "halt", "cancel", "reopen", "approve", "end-scout", "archive"]
 picks = st.integers(0, 99)
+OBEYING = {
+    "inputs": {
+        "parcel": {
+            "type": "string",
+            "dirac:ParcelValue": "parcel_id",
+            "inputBinding": {"position": 0},
+        }
+    },
+    "outputs": {
+        "report": {
+            "type": "File",
+            "outputBinding": {"glob": "report.json"},
+            "dirac:StatusReport": True,
+        }
+    },
+}
 
 
 class Ledger:
@@ -59,7 +78,26 @@ class Ledger:
         return report
 
 
-def machine(api, postgres, directories):
+def with_real_jobs(world, ledger):
+    """Each job is a shell that obeys the script which is left for it when it is submitted."""
+
+    class Scripted(Workers):
+        def submit(self, jobs):
+            for job in jobs:
+                fate = ledger.fate(job)
+                script = "exit 1"
+                if isinstance(fate, dict):
+                    script = (
+                        f"echo {job.parcel_id} > out.txt; echo '{json.dumps(fate)}' > report.json"
+                    )
+                (world.signals / str(job.parcel_id)).write_text(script)
+            super().submit(jobs)
+
+    world.backends["workers"] = Scripted
+    return {"script": f'. {world.signals}/"$1"', "tool": OBEYING}
+
+
+def machine(api, postgres, directories, backend, slice_seconds, ledgers):
     class Machine(RuleBasedStateMachine):
         def __init__(self):
             super().__init__()
@@ -73,13 +111,15 @@ def machine(api, postgres, directories):
         @initialize(
             luck=st.integers(),
             shape=st.lists(st.tuples(picks, st.integers(1, 3)), min_size=1, max_size=4),
-            count=st.integers(0, 7),
+            count=st.integers(4 if backend == "workers" else 0, 7),
             traits=st.sets(st.sampled_from(["scouts", "counts", "removes", "slots"])),
         )
         def submit(self, luck, shape, count, traits):
             self.ledger = Ledger(random.Random(luck))
             self.world.fate = self.ledger.fate
-            self.world.configure(batch_size=3)
+            ledgers.append(self.ledger)
+            self.world.configure(batch_size=3, slice_seconds=slice_seconds)
+            payload = with_real_jobs(self.world, self.ledger) if backend == "workers" else {}
             sources, steps = ["items"], []
             for number, (pick, size) in enumerate(shape):
                 steps.append(
@@ -88,6 +128,7 @@ def machine(api, postgres, directories):
                         source=sources[pick % len(sources)],
                         packer=group(size),
                         hooks=retries(max_errors=2),
+                        **payload,
                     )
                 )
                 sources.append(f"s{number}/out")
@@ -101,7 +142,8 @@ def machine(api, postgres, directories):
             self.w = self.world.start(
                 feeder,
                 *steps,
-                simulation=FOR_EVER,
+                backend=backend,
+                simulation=None if payload else FOR_EVER,
                 slots=2 if "slots" in traits else None,
                 approving=[action("ManualApproval")] * ("scouts" in traits),
                 data_management=[
@@ -125,6 +167,7 @@ def machine(api, postgres, directories):
         def let_it_run(self, turns):
             for _ in range(turns):
                 self.world.finish_jobs()
+                self.world.run_jobs()
                 self.world.pass_time()
                 self.world.turn()
 
@@ -240,16 +283,29 @@ def machine(api, postgres, directories):
     return Machine
 
 
+@pytest.mark.parametrize(
+    ("backend", "slice_seconds", "share"),
+    [
+        pytest.param("simulated", 3600, 2, id="whole slices"),
+        pytest.param("simulated", 1e-6, 2, id="tiny slices"),
+        pytest.param("workers", 1e-6, 1, id="real jobs"),
+    ],
+)
 def test_the_invariants_hold_after_every_step_and_every_workgraph_ends(
-    api, postgres, tmp_path_factory
+    api, postgres, tmp_path_factory, backend, slice_seconds, share
 ):
+    examples, ledgers = max(EXAMPLES * share // 5, 1), []
     options = settings(
-        max_examples=EXAMPLES,
+        max_examples=examples,
         stateful_step_count=20,
         deadline=None,
         database=None,
         suppress_health_check=list(HealthCheck),
     )
     run_state_machine_as_test(
-        seed(EXAMPLES)(machine(api, postgres, tmp_path_factory)), settings=options
+        seed(f"{examples} {slice_seconds}")(
+            machine(api, postgres, tmp_path_factory, backend, slice_seconds, ledgers)
+        ),
+        settings=options,
     )
+    assert sum(len(ledger.claims) for ledger in ledgers) >= 2 * examples, "too few jobs ran"

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import starmap
 from typing import Any, NamedTuple
 
+from tsworkers.db.planner import unindexed
 from tsworkers.db.session import Session, as_json, id_array
 from tsworkers.model.identity import Json
 from tsworkers.model.versions import Existing, Location, Version
@@ -189,9 +190,9 @@ def of_stream(db: Session, stream_id: int, after: int, limit: int) -> list[FileR
 
 def names_taken(db: Session, stream_id: int, names: Iterable[str]) -> set[str]:
     found = db.column(
-        """
+        f"""
         SELECT asked FROM json_array_elements_text(%(names)s) asked,
-        LATERAL (SELECT FROM files WHERE stream_id + 0 = %(stream)s AND name = asked LIMIT 1) taken
+        LATERAL (SELECT FROM files WHERE {unindexed("stream_id = %(stream)s")} AND name = asked LIMIT 1) taken
         """,
         stream=stream_id,
         names=as_json(list(names)),

@@ -1,5 +1,6 @@
 """Deleting a finished transformation's bulk rows, a batch at a time."""
 
+from tsworkers.db.planner import NO_TABLE_SCANS
 from tsworkers.db.session import Session
 
 _STREAMS = (
@@ -33,7 +34,7 @@ def delete_some(db: Session, transformation_id: int, limit: int, *, files_too: b
                      unlinked AS (DELETE FROM ancestry WHERE file_id = ANY(ARRAY(SELECT id FROM gone)))
                 SELECT FROM gone"""
         deleted = db.execute(
-            f"SET LOCAL enable_seqscan = off; {delete}",
+            f"{NO_TABLE_SCANS} {delete}",
             transformation=transformation_id,
             limit=limit,
         )

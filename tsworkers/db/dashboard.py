@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from tsworkers.db.planner import status_as_range
 from tsworkers.db.session import Session
 from tsworkers.model.reports import Cause
 
@@ -14,10 +15,10 @@ _BEGAN = "status_since - make_interval(secs => coalesce((usage ->> 'wall_seconds
 
 
 def _parcels(status: str, order: str, limit: str, below: str = _NO_BOUND) -> str:
-    """One end of a status in the by-status index; see `paging` for why it is a range."""
+    """The first or last parcels of a status, by id."""
     return f"""
         SELECT * FROM parcels
-        WHERE transformation_id = %(transformation)s AND status BETWEEN '{status}' AND '{status}'
+        WHERE transformation_id = %(transformation)s AND {status_as_range(status)}
           AND id < {below}
         ORDER BY status {order}, id {order} LIMIT {limit}"""
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from tsworkers.db.planner import IN_ORDER, IN_STATUS
+from tsworkers.db.planner import IN_ORDER, IN_STATUS, PER_ROW, unindexed
 from tsworkers.db.session import Session, as_json, columns_of, id_array
 from tsworkers.model.cells import column_name
 from tsworkers.model.entities import Delays
@@ -106,12 +106,12 @@ def retry_groups(
 
 def delay_if_unassigned(db: Session, delays: Sequence[Json]) -> None:
     db.execute(
-        """
+        f"""
         UPDATE inputs i
         SET delayed_until = clock_timestamp() + make_interval(secs => seconds),
             awaits = given.awaits, reason = given.reason
         FROM json_to_recordset(%(rows)s) given (id bigint, seconds float, awaits bigint, reason text)
-        WHERE i.id = given.id AND (i.status = 'Unassigned') IS TRUE
+        WHERE i.id = given.id AND {unindexed("i.status = 'Unassigned'")}
         """,
         rows=as_json(delays),
     )
@@ -182,7 +182,7 @@ def left_by(db: Session, transformation_id: int, hashes: Iterable[str]) -> list[
             ) found
             UNION ALL
             SELECT root, child.* FROM tree, LATERAL (
-                SELECT * FROM inputs WHERE parent_id = tree.id OFFSET 0) child
+                SELECT * FROM inputs WHERE parent_id = tree.id {PER_ROW}) child
             WHERE tree.status = 'Split'
         )
         SELECT root, status NOT IN ('Processed', 'Split') AS undone, replace(hash::text, '-', '') AS hash,

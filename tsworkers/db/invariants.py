@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tsworkers.db import counters, streams
+from tsworkers.db.planner import NO_NESTED_LOOPS
 from tsworkers.db.session import Session
 
 _INPUTS = "(SELECT * FROM inputs WHERE transformation_id = %(transformation)s)"
@@ -105,10 +106,9 @@ EDGE_EXACT = Invariant(
 def offenders(
     db: Session, invariant: Invariant, transformation_id: int, limit: int, **parameters: object
 ) -> list[str]:
-    # Each of these reads a whole transformation, where a nested loop on a stale estimate would be ruinous.
     return db.column(
         f"""
-        SET LOCAL enable_nestloop = off;
+        {NO_NESTED_LOOPS}
         WITH found AS MATERIALIZED ({invariant.sql}) SELECT * FROM found LIMIT %(limit)s
         """,
         transformation=transformation_id,

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from tsworkers.db import counters
+from tsworkers.db.planner import unindexed
 from tsworkers.db.session import Session, as_json
 from tsworkers.model.statuses import Pauser
 
@@ -23,14 +24,13 @@ def move_rows_if(
 ) -> list[int]:
     """Move the rows that are still `old`, journal them, and return their ids."""
     changes = _ON_EVERY_MOVE[table] | {name: f"given.{name}" for name in rows[0] if name != "id"}
-    # IS TRUE keeps the planner on the primary key, whatever stale statistics say of a status.
     return db.column(
         f"""
         WITH moved AS (
             UPDATE {table} t
             SET status = %(new)s, {", ".join(f"{name} = {value}" for name, value in changes.items())}
             FROM json_populate_recordset(NULL::{table}, %(rows)s) given
-            WHERE t.id = given.id AND (t.status = %(old)s) IS TRUE
+            WHERE t.id = given.id AND {unindexed("t.status = %(old)s")}
             RETURNING t.id, t.transformation_id, {_WEIGHTS[table]}
         ), journalled AS ({counters.journal(table)})
         SELECT id FROM moved

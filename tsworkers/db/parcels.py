@@ -5,7 +5,14 @@ from datetime import datetime
 from typing import NamedTuple, TypedDict
 
 from tsworkers.db import counters
-from tsworkers.db.planner import IN_ORDER, IN_STATUS
+from tsworkers.db.planner import (
+    IN_ORDER,
+    IN_STATUS,
+    IN_TRANSFORMATION,
+    PER_ROW,
+    status_as_range,
+    unindexed,
+)
 from tsworkers.db.session import Session, id_array
 from tsworkers.model.identity import Json
 from tsworkers.model.statuses import ParcelStatus
@@ -125,10 +132,10 @@ def unconfirmed(db: Session, transformation_id: int, limit: int) -> list[ParcelR
 def packed_groups(db: Session, transformation_id: int, keys: Iterable[int]) -> set[int]:
     """Those that have a parcel that is Done, or may yet be."""
     found = db.column(
-        """
+        f"""
         SELECT group_key FROM parcels
-        WHERE group_key = ANY(%(keys)s) AND transformation_id + 0 = %(transformation)s
-          AND (status IN ('PartiallyDone', 'Failed', 'Cancelled')) IS FALSE
+        WHERE group_key = ANY(%(keys)s) AND {IN_TRANSFORMATION}
+          AND {unindexed("status NOT IN ('PartiallyDone', 'Failed', 'Cancelled')")}
         """,
         transformation=transformation_id,
         keys=id_array(keys),
@@ -143,10 +150,10 @@ def mark_accepted(db: Session, ids: Iterable[int]) -> None:
 def recent_wall_seconds(db: Session, transformation_id: int) -> float | None:
     """How long its newest jobs took, on average."""
     seconds: float | None = db.value(
-        """
+        f"""
         SELECT avg((usage ->> 'wall_seconds')::float) FROM (
             SELECT usage FROM parcels
-            WHERE transformation_id = %(transformation)s AND status BETWEEN 'Done' AND 'Done'
+            WHERE transformation_id = %(transformation)s AND {status_as_range("Done")}
             ORDER BY status DESC, id DESC LIMIT 20
         ) recent
         """,
@@ -172,11 +179,11 @@ def consumption(db: Session, transformation_id: int) -> Consumption:
 def transformations_with_stranded(db: Session) -> list[int]:
     """Transformations with a parcel in one of the two states that a crash can strand."""
     return db.column(
-        """
+        f"""
         SELECT t.id FROM transformations t
         WHERE t.status IN ('Active', 'Paused', 'Cancelling', 'CancellingBlocked') AND EXISTS (
             SELECT FROM parcels
-            WHERE transformation_id = t.id AND status IN ('Reserved', 'Completing') OFFSET 0)
+            WHERE transformation_id = t.id AND status IN ('Reserved', 'Completing') {PER_ROW})
         """
     )
 

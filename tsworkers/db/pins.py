@@ -6,6 +6,7 @@ from itertools import starmap
 from typing import Any, NamedTuple
 
 from tsworkers.db.catalogue import REPLICAS
+from tsworkers.db.planner import PER_ROW, unindexed
 from tsworkers.db.session import Session, as_json
 from tsworkers.model.identity import Json
 from tsworkers.model.versions import Location, Restamp, Version
@@ -15,9 +16,10 @@ _DIFFER = """CASE WHEN p.checksum IS NOT NULL AND f.checksum IS NOT NULL THEN p.
     ELSE p.stamp IS NOT NULL AND (p.size, p.stamp) IS DISTINCT FROM (f.size, f.stamp) END"""
 _ASKED = "json_array_elements_text(%(lfns)s) asked"
 _FILE = 'SELECT * FROM files WHERE lfn = asked COLLATE "C" LIMIT 1'
+_IN_WORKGRAPH = unindexed("workgraph_key = %(key)s")
 # A transformation's own pin, or else its workgraph's.
-_IN_FORCE = """
-    SELECT * FROM pins WHERE lfn = asked COLLATE "C" AND workgraph_key + 0 = %(key)s
+_IN_FORCE = f"""
+    SELECT * FROM pins WHERE lfn = asked COLLATE "C" AND {_IN_WORKGRAPH}
       AND transformation_id IN (0, %(transformation)s) ORDER BY transformation_id DESC LIMIT 1"""
 
 
@@ -86,7 +88,7 @@ def standing(db: Session, key: int, lfns: Iterable[str]) -> list[Standing]:
         SELECT f.lfn, f.size, f.stamp, f.checksum, pinned, outdated
         FROM {_ASKED}, LATERAL ({_FILE}) f, LATERAL (
             SELECT count(*) > 0 AS pinned, bool_or({_DIFFER}) IS TRUE AS outdated
-            FROM pins p WHERE p.lfn = f.lfn AND workgraph_key + 0 = %(key)s) pins
+            FROM pins p WHERE p.lfn = f.lfn AND {_IN_WORKGRAPH}) pins
         """,
         key=key,
         lfns=as_json(list(lfns)),
@@ -108,7 +110,7 @@ def versions(
                 (SELECT json_agg({of_file}) FROM (
                     SELECT * FROM files other
                     WHERE (other.stream_id, other.number) = (f.stream_id, f.number)
-                      AND other.descriptor IS NULL AND f.descriptor IS NOT NULL OFFSET 0) f),
+                      AND other.descriptor IS NULL AND f.descriptor IS NOT NULL {PER_ROW}) f),
                 p.secondary, p.location,
                 CASE WHEN p.location IS NOT NULL OR {_DIFFER}
                      THEN json_build_array(p.size, p.stamp, p.checksum) END
@@ -203,8 +205,8 @@ def mark_fed(db: Session, key: int, transformation_id: int, lfns: Iterable[str])
         f"""
         UPDATE pins SET awaited_by = NULL WHERE ctid = ANY(ARRAY(
             SELECT p.ctid FROM {_ASKED}, LATERAL (
-                SELECT ctid FROM pins WHERE lfn = asked COLLATE "C" AND workgraph_key + 0 = %(key)s
-                  AND awaited_by + 0 = %(transformation)s LIMIT 1) p))
+                SELECT ctid FROM pins WHERE lfn = asked COLLATE "C" AND {_IN_WORKGRAPH}
+                  AND {unindexed("awaited_by = %(transformation)s")} LIMIT 1) p))
         """,
         key=key,
         transformation=transformation_id,

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tsworkers.db.catalogue import FileRow
+from tsworkers.db.planner import PER_ROW
 from tsworkers.db.session import Session, columns_of, id_array
 from tsworkers.model.jobs import SANDBOX, WORKGRAPHS_DIRECTORY
 from tsworkers.model.versions import Location
@@ -102,7 +103,7 @@ def record_removed(
             DELETE FROM replicas WHERE file_id = ANY(%(ids)s) AND {_CHOSEN} RETURNING file_id, storage
         ) {_COUNT};
         UPDATE files SET removed_at = now() WHERE id = ANY(%(ids)s) AND removed_at IS NULL
-            AND NOT EXISTS (SELECT FROM replicas WHERE file_id = files.id OFFSET 0)
+            AND NOT EXISTS (SELECT FROM replicas WHERE file_id = files.id {PER_ROW})
         """,
         ids=id_array(file_ids),
         storages=storages,

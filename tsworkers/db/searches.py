@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from tsworkers.db import catalogue
+from tsworkers.db.planner import PER_ROW
 from tsworkers.db.session import Session, as_json, id_array
 from tsworkers.model.cells import NUMERAL, column_name
 from tsworkers.model.identity import Json
@@ -99,7 +100,7 @@ def scan(
         SELECT xid, id, lfn, size, metadata, matches FROM (
             SELECT registered_in::text::bigint AS xid, id, lfn, size, metadata,
                 ({matching}) IS TRUE AND {_may_be_fed(conditions, inherited=inherited)} AND EXISTS (
-                    SELECT FROM replicas WHERE file_id = page.id AND available OFFSET 0) AS matches,
+                    SELECT FROM replicas WHERE file_id = page.id AND available {PER_ROW}) AS matches,
                 lead(id) OVER (ORDER BY registered_in, id) IS NULL AS last
             FROM (SELECT * FROM files WHERE (registered_in, id) > (%(xid)s::text::xid8, %(id)s)
                   ORDER BY registered_in, id LIMIT %(limit)s) page

@@ -21,6 +21,7 @@ from sqlalchemy.exc import (
     OperationalError,
 )
 
+from tsworkers.db.planner import NO_BITMAP_SCANS
 from tsworkers.model.errors import BadRequest, Unavailable
 from tsworkers.settings import Settings
 
@@ -207,9 +208,6 @@ class Database:
             "default_transaction_isolation": "'read committed'",
             # Compiling costs more than any of our batches takes to run.
             "jit": "off",
-            # Statistics lag behind a new transformation. Expecting few rows, the planner would fetch
-            # and sort a whole pool for each page, and never mark dead index entries as such.
-            "enable_bitmapscan": "off",
             # A batch's rows are neighbours, and were written moments ago.
             "random_page_cost": 1.1,
             **{f"tcp_{name}": value for name, value in _KEEPALIVES.items()},
@@ -218,7 +216,10 @@ class Database:
         @event.listens_for(self.engine, "connect")
         def configure(connection: Any, _: object) -> None:
             with connection.cursor() as cursor:
-                cursor.execute(";".join(f"SET {name} = {value}" for name, value in options.items()))
+                cursor.execute(
+                    NO_BITMAP_SCANS
+                    + "".join(f"SET {name} = {value};" for name, value in options.items())
+                )
             connection.commit()
 
         event.listen(self.engine, "checkout", _discard_if_closed)

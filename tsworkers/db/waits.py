@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from tsworkers.db.planner import IN_TRANSFORMATION, PER_ROW
 from tsworkers.db.session import Session, as_json, id_array
 from tsworkers.model.identity import Json
 from tsworkers.model.proposals import Input
@@ -29,7 +30,7 @@ def release_announced(db: Session, transformation_id: int) -> None:
         {_RELEASE} WHERE id = ANY(ARRAY(
             SELECT waiting.id FROM (SELECT DISTINCT key FROM read) keys, LATERAL (
                 SELECT id FROM inputs
-                WHERE awaits = key AND transformation_id + 0 = %(transformation)s OFFSET 0
+                WHERE awaits = key AND {IN_TRANSFORMATION} {PER_ROW}
             ) waiting))
         """,
         transformation=transformation_id,
@@ -49,9 +50,9 @@ def release_all(db: Session, transformation_id: int) -> None:
 def statuses(db: Session, transformation_id: int, keys: Iterable[int]) -> dict[int, set[str]]:
     """The statuses of a transformation's inputs for each file, split children included."""
     rows = db.rows(
-        """
+        f"""
         SELECT file_key, array_agg(DISTINCT status::text) FROM inputs
-        WHERE file_key = ANY(%(keys)s) AND transformation_id + 0 = %(transformation)s GROUP BY file_key
+        WHERE file_key = ANY(%(keys)s) AND {IN_TRANSFORMATION} GROUP BY file_key
         """,
         transformation=transformation_id,
         keys=id_array(keys),
@@ -83,10 +84,10 @@ def partners(
 ) -> list[tuple[str, Input]]:
     """Those under these keys, each with its identity."""
     rows = db.rows(
-        """
+        f"""
         SELECT identity, lfn, lfn_size, descriptor FROM unnest(%(keys)s::bigint[]) asked, LATERAL (
             SELECT * FROM partners
-            WHERE transformation_id = %(transformation)s AND key = asked OFFSET 0) found
+            WHERE transformation_id = %(transformation)s AND key = asked {PER_ROW}) found
         WHERE parameter = %(parameter)s
         """,
         transformation=transformation_id,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from tsworkers.db.job_tables import AMONG_TOKENS, ended_job
 from tsworkers.db.locks import CLAIM
+from tsworkers.db.planner import NO_TABLE_SCANS, PLAN_ONCE, unindexed
 from tsworkers.db.session import NO_FSYNC, Session, as_json, columns_of
 from tsworkers.db.workers import ALIVE
 from tsworkers.model.identity import Json
@@ -150,7 +151,7 @@ def claim(db: Session, claimant: Claimant, lease: float, seconds: float = 0) -> 
     # The table is tiny one minute and large the next, so the plan must not depend on its size.
     return db.column(
         f"""{_ALONE}
-        SET LOCAL enable_seqscan = off; SET LOCAL plan_cache_mode = force_generic_plan;
+        {NO_TABLE_SCANS} {PLAN_ONCE}
         {db.prepared(_CLAIM)}
         """,
         lease=lease,
@@ -192,7 +193,7 @@ def end_if_running(db: Session, outcomes: Mapping[str, Outcome]) -> list[str]:
         f"""{NO_FSYNC} {_ALONE}
         UPDATE worker_jobs SET {_ENDED}, outcome = given.outcome::json
         FROM unnest(%(tokens)s, %(outcomes)s) given (tag, outcome)
-        WHERE token = tag AND (state = 'running') IS TRUE RETURNING token
+        WHERE token = tag AND {unindexed("state = 'running'")} RETURNING token
         """,
         tokens=list(outcomes),
         outcomes=list(map(as_json, outcomes.values())),

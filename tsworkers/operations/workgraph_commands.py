@@ -132,10 +132,9 @@ def _check_change(work: Work, transformation: Transformation, request: FeederCha
 
 
 def set_requirements(work: Work, reference: str, name: str, changes: Json) -> Changed:
-    for key in changes.keys() - (Requirements.model_fields.keys() - {"output_se"}):
-        raise BadRequest(
-            f"There is no requirement '{key}'. {suggest(key, Requirements.model_fields)}"
-        )
+    known = Requirements().model_dump().keys()
+    for key in changes.keys() - known:
+        raise BadRequest(f"There is no requirement '{key}'. {suggest(key, known)}")
     with commanding(work, find_workgraph(work.db, reference).key) as (batch, transformations):
         require(transformations[0].workgraph, "requirements")
         transformation = pick_transformation(transformations, name)

@@ -52,13 +52,13 @@ class Count(BaseModel):
 
 
 def stop_after(*, hook_args: Count, transformation: Transformation) -> DisableFeeder | None:
-    """Turn a step's feeder off once it has processed this many inputs."""
+    """Turn a transformation's feeder off once it has processed this many inputs."""
     enough = transformation.inputs.count(InputStatus.PROCESSED) >= hook_args.count
     return DisableFeeder() if enough else None
 
 
 def at_least(*, action_args: Count, transformation: Transformation, view: WorkgraphView) -> Verdict:
-    """The step made at least this many files."""
+    """The transformation made at least this many files."""
     made = sum(
         view.stream_length(f"{transformation.name}/{name}")
         for name in transformation.definition.outputs

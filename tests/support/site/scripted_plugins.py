@@ -4,7 +4,16 @@ import time
 
 from pydantic import BaseModel
 
-from tsworkers.plugins import Workgraph
+from tsworkers.plugins import (
+    ActionResult,
+    NoMoreInputs,
+    ReadsStreams,
+    SetFeederState,
+    SignOff,
+    Verdict,
+    Workgraph,
+    WorkgraphView,
+)
 
 BUILT_IN = {"hang": lambda **_: time.sleep(3600)}
 SCRIPTS = dict(BUILT_IN)
@@ -32,3 +41,21 @@ def failure_hook(*, hook_args: Args, failed_inputs):
 
 def action(*, action_args: Args, action_state, workgraph: Workgraph):
     return SCRIPTS[action_args.script](state=action_state, workgraph=workgraph)
+
+
+def follow(*, feeder_args: ReadsStreams, feeder_state, view: WorkgraphView):
+    """A third party's reader of another workgraph's output."""
+    ended = all(map(view.stream_ended, feeder_args.sources))
+    bookmarks = dict(feeder_state)
+    for source in feeder_args.sources:
+        for number, entry in view.stream(source, after=bookmarks.get(source, 0)):
+            yield entry
+            bookmarks[source] = number
+    yield SetFeederState(bookmarks)
+    if ended:
+        yield NoMoreInputs()
+
+
+def countersign(*, action_args: SignOff):
+    """A third party's sign-off."""
+    return Verdict(ActionResult.FAILED, "waiting for a second signature")

@@ -31,18 +31,18 @@ _LANDLOCK_VERSION = 3
 def best() -> Confine | None:
     """What this system allows. Call it before any thread starts: it may enter a user namespace."""
     if _works(_try_mounts):
-        return _by_mounts
+        return by_mounts
     # Root would lose its rights over other users' files in one.
     if os.getuid() and _works(_enter_user_namespace, _try_mounts):
         _enter_user_namespace()
-        return _by_mounts
+        return by_mounts
     if _libc.syscall(_LANDLOCK_CREATE, None, ctypes.c_size_t(0), _ASK_VERSION) >= _LANDLOCK_VERSION:
         return _by_landlock
     return None
 
 
-def _by_mounts(read_only: Sequence[str], _writable: Sequence[str]) -> None:
-    """Everything else stays writable. A new namespace for each command sees today's mounts."""
+def by_mounts(read_only: Sequence[str], _writable: Sequence[str]) -> None:
+    """Everything else stays writable."""
     _checked(_libc.unshare(_CLONE_NEWNS))
     _checked(_libc.mount(None, b"/", None, ctypes.c_ulong(_MS_REC | _MS_SLAVE), None))
     attributes = struct.pack("QQQQ", _MOUNT_ATTR_RDONLY, 0, 0, 0)
@@ -88,7 +88,7 @@ def _allow(rules: int, path: Path) -> None:
 
 
 def _try_mounts() -> None:
-    _by_mounts([str(Path(__file__).parent)], [])
+    by_mounts([str(Path(__file__).parent)], [])
 
 
 def _enter_user_namespace() -> None:

@@ -12,10 +12,10 @@ import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
-from threading import Thread
 from typing import Any
 
 from tsworkers.job.launcher import confinement
+from tsworkers.job.launcher.starter import REUSE_SECONDS, Starter
 
 _PR_SET_CHILD_SUBREAPER = 36
 _STDIN = 0
@@ -31,49 +31,15 @@ def main(*, confining: bool) -> None:
     for number in (signal.SIGCHLD, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
     _report({"confines": confine is not None})
+    starter = Starter(confine)
     for line in sys.stdin:
-        started: list[int | dict[str, str]] = []
-        starter = Thread(target=_start, args=(json.loads(line), confine, started))
-        starter.start()
-        starter.join()
-        if isinstance(started[0], dict):
-            _report(started[0])
+        if isinstance(started := starter.start(json.loads(line)), dict):
+            _report(started)
         else:
-            _see_out(started[0], signalled)
-
-
-def _start(request: dict[str, Any], confine: confinement.Confine | None, result: list[Any]) -> None:
-    """In a thread of its own, which takes the confinement with it when it ends."""
-    try:
-        if confine:
-            confine(request["read_only"], request["writable"])
-    except OSError as error:
-        result.append({"unconfined": error.strerror})
-        return
-    try:
-        result.append(_spawn(request))
-    except (OSError, ValueError) as error:
-        result.append({"error": getattr(error, "strerror", None) or str(error)})
-
-
-def _spawn(request: dict[str, Any]) -> int:
-    """At half the cost of `subprocess`, which matters beside a quick job."""
-    os.chdir(request["cwd"])
-    os.putenv("PATH", request["env"].get("PATH", os.defpath))
-    # Opened under the confinement, or /dev/stdin would be a way to write to an input.
-    streams = [
-        (os.POSIX_SPAWN_OPEN, number, path, flags, 0o666)
-        for number, (path, flags) in enumerate(request["streams"])
-    ]
-    return os.posix_spawnp(
-        request["arguments"][0],
-        request["arguments"],
-        request["env"],
-        file_actions=streams,
-        setsid=True,
-        # Python ignores these, and a child would too.
-        setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
-    )
+            _see_out(started, signalled)
+        # An idle namespace would keep its file systems busy.
+        if not select.select([_STDIN], [], [], REUSE_SECONDS)[0]:
+            starter.release()
 
 
 def _see_out(command: int, signalled: int) -> None:
