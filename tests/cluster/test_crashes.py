@@ -100,7 +100,8 @@ class Cluster:
 @pytest.fixture(
     scope="module",
     params=[
-        pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in ("valkey", "rabbitmq")
+        pytest.param("valkey", marks=pytest.mark.xdist_group("valkey")),
+        pytest.param("rabbitmq", marks=[pytest.mark.xdist_group("rabbitmq"), pytest.mark.long]),
     ],
 )
 def running(request):

@@ -52,7 +52,10 @@ def kill_workers_along_the_way(home, run):
 
 
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("setting", ["workers, S3, kills and a truncated file", "slurm"])
+@pytest.mark.parametrize(
+    "setting",
+    ["workers, S3, kills and a truncated file", pytest.param("slurm", marks=pytest.mark.long)],
+)
 def test_the_spectrum_equals_a_plain_scripts(new_home, tmp_path, setting):
     folder = shutil.copytree(
         EXAMPLES / "dimuon",

@@ -17,7 +17,14 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *EXAMPLES.glob("
 END = "--- exit status"
 
 
-@pytest.mark.parametrize("page", ["tutorial.md", "how-to/operate.md", "how-to/write-plugins.md"])
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param("tutorial.md", marks=pytest.mark.long),
+        "how-to/operate.md",
+        "how-to/write-plugins.md",
+    ],
+)
 def test_a_pages_commands_run_in_one_shell_and_print_what_it_shows(new_home, tmp_path, page):
     """Each shown line must be part of the output; `…` stands for anything."""
     shutil.copytree(EXAMPLES, tmp_path / "examples")

@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import pytest
 
 from tests.support.documents import (
     EXAMPLES,
@@ -72,6 +73,7 @@ def test_shout_then_the_same_command_again(new_home, tmp_path):
     assert [lines_in(path) for path in (folder / "out").glob("merged.*")] == [lines]
 
 
+@pytest.mark.long
 def test_a_word_count_of_the_standard_library_equals_a_plain_one(new_home, tmp_path):
     folder, stdlib = (
         shutil.copytree(EXAMPLES / "wordcount", tmp_path / "wordcount"),

@@ -1,7 +1,7 @@
 """Random graphs, task orders, job outcomes and commands, against a small independent model.
 
 The model is a ledger kept outside the database: which units of work each job claimed to have done.
-`TSW_MODEL_EXAMPLES=2000 pytest tests/engine/test_model.py --timeout 0` is the long run.
+`TSW_MODEL_EXAMPLES=2000 pytest tests/engine/test_model.py -m "" --timeout 0` is the long run.
 """
 
 import json
@@ -286,7 +286,7 @@ def machine(api, postgres, directories, backend, slice_seconds, ledgers):
 @pytest.mark.parametrize(
     ("backend", "slice_seconds", "share"),
     [
-        pytest.param("simulated", 3600, 2, id="whole slices"),
+        pytest.param("simulated", 3600, 2, id="whole slices", marks=pytest.mark.long),
         pytest.param("simulated", 1e-6, 2, id="tiny slices"),
         pytest.param("workers", 1e-6, 1, id="real jobs"),
     ],

@@ -57,7 +57,14 @@ def submitted(world):
     return [parcel for (parcel,) in world.sql("SELECT parcel_id FROM simulated_jobs ORDER BY 1")]
 
 
-@pytest.mark.parametrize("command", ["halt", "cancel", "pause"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "halt",
+        pytest.param("cancel", marks=pytest.mark.long),
+        pytest.param("pause", marks=pytest.mark.long),
+    ],
+)
 def test_a_command_between_any_two_batches_of_any_role(world, before_batch, monkeypatch, command):
     for n in itertools.count():
         failures = iter([FAILURE])

@@ -23,6 +23,7 @@ def server(world, port):
 
 
 @pytest.mark.timeout(550)
+@pytest.mark.long
 def test_schemathesis_finds_no_server_error(world, server, tmp_path):
     workgraph = world.run(integers(3), step("A"), simulation=FOR_EVER)
     # Real names, or nearly every request would end at "no such workgraph".

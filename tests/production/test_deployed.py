@@ -43,6 +43,7 @@ def site():
 
 
 @pytest.mark.timeout(550)
+@pytest.mark.long
 def test_the_rendered_deployments_run_a_workgraph_through_restarts(site, monkeypatch):
     chromium = need(shutil.which("chromium"), "chromium")
     ours = {name: pod for name, pod in site.pods.items() if name != "valkey"}

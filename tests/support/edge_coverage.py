@@ -15,7 +15,7 @@ def pytest_runtest_logreport(report):
 
 def _missing(config):
     option = config.option
-    narrowed = option.keyword or option.collectonly or option.lf or option.markexpr
+    narrowed = option.keyword or option.collectonly or option.lf or option.markexpr != "not long"
     whole = config.args_source is pytest.Config.ArgsSource.TESTPATHS and not narrowed
     return sorted(EDGES - taken) if whole and not hasattr(config, "workerinput") else None
 

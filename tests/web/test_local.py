@@ -4,6 +4,7 @@ from urllib.parse import urlsplit
 
 import httpx
 import psutil
+import pytest
 
 from tests.web.screen import expect_notice, expect_state, press
 from tsworkers.client.waiting import Waited, wait
@@ -18,6 +19,7 @@ def status_of(link, token):
     ).status_code
 
 
+@pytest.mark.long
 def test_the_chaos_demo_through_its_printed_link(new_home, page):
     home = new_home(poll_seconds=0.5)
     demo = home.spawn("demo", "--chaos", "--duration", 0, "--slots", 200, "--json")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from tsworkers.db.session import Session, as_json
 
 _LIVE = "w.status NOT IN ('Completed', 'Archiving', 'Archived', 'Cancelling', 'Cancelled')"
-# The workgraphs that need the file `f`: through a borrowed stream, by name, or in a Directory.
+# The workgraphs that need the file `f`: through a stream that they read, by name, or in a Directory.
 _NEEDING = f"""
     SELECT w.id FROM borrowed_streams b JOIN workgraphs w ON w.key = b.workgraph_key
     WHERE b.stream_id = f.stream_id AND w.key <> own.workgraph_key

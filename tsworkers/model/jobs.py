@@ -49,6 +49,8 @@ class Job(BaseModel):
     keep_all: bool = False
     # Whether an earlier job of one of its inputs was lost.
     was_lost: bool = False
+    # How long its transformation's latest jobs took, for a backend that has a capacity.
+    recent_seconds: float | None = Field(None, exclude=True)
 
 
 class Rerun(BaseModel):

@@ -62,7 +62,7 @@ def offers(transformations: Transformations) -> list[Offer]:
     counts = {
         "inputs": plural(sum(each.inputs.count(*LIVE_INPUTS) for each in transformations), "input"),
         "parcels": plural(parcels(*LIVE_PARCELS), "parcel"),
-        "done": plural(parcels(ParcelStatus.DONE), "Done parcel"),
+        "done": plural(parcels(ParcelStatus.DONE), "finished parcel"),
     }
     return [
         Offer(name=command, warning=command.warning.format_map(counts))

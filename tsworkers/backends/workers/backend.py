@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from tsworkers.backends.in_database import CANCELLED, InDatabase
-from tsworkers.db import parcels, worker_jobs, workers
+from tsworkers.db import worker_jobs, workers
 from tsworkers.db.session import Session
 from tsworkers.model.jobs import Ending, Job, Outcome
 from tsworkers.model.statuses import JOBS_QUEUE, SLOT_QUEUES, ParcelStatus
@@ -18,18 +18,17 @@ class Workers(InDatabase):
     table = "worker_jobs"
     queue = JOBS_QUEUE
     enforces_slots = True
+    # As the dispatcher last read it.
+    _capacity = 1
 
     def capacity(self) -> int:
         # With no worker in sight, one job waits in the queue for the first to come.
-        return workers.slots_by_queue(self._db).get(self.queue, 1)
+        self._capacity = workers.slots_by_queue(self._db).get(self.queue, 1)
+        return self._capacity
 
     def submit(self, jobs: Sequence[Job]) -> None:
-        transformation, workgraph, capacity = (
-            self._transformation,
-            self._transformation.workgraph,
-            self.capacity(),
-        )
-        seconds = parcels.recent_wall_seconds(self._db, transformation.id)
+        transformation, capacity = self._transformation, self._capacity
+        workgraph = transformation.workgraph
         # Each job queues for the turn that it would have if its transformation had the slots to itself.
         # A newcomer's jobs then take turns with another transformation's backlog, instead of following it.
         now = worker_jobs.present_turn(self._db, self.queue, transformation.requirements.priority)
@@ -45,9 +44,9 @@ class Workers(InDatabase):
                 "priority": job.requirements.priority,
                 "cores": job.requirements.cores or DEFAULT_CORES,
                 "memory_mb": job.requirements.memory_mb or DEFAULT_MEMORY_MB,
-                "turn": now + position * (seconds or 0),
+                "turn": now + position * (job.recent_seconds or 0),
                 # If a job takes its slot down, those claimed with it are lost too, but only once.
-                "seconds": None if job.was_lost else seconds,
+                "seconds": None if job.was_lost else job.recent_seconds,
                 "job": job,
             }
             for position, job in enumerate(jobs, backlog)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 LONGEST_GAP_SECONDS = 1
 # With no end for this long it may be waiting for the report, and its next streak starts anew.
 LULL_SECONDS = 0.25
-# A small transformation is over before holding its news back could save anything.
+# A small transformation is over before delaying its reports could save anything.
 PROMPT_JOBS = 30
 
 

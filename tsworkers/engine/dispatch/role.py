@@ -1,4 +1,8 @@
-"""The dispatch role: reserve parcels, submit them to the backend, and assign them."""
+"""The dispatch role: reserve parcels, submit them to the backend, and assign them.
+
+Parcels that a crash left Reserved are settled first. Then, while the backend has room, Unassigned parcels
+become Reserved, each with a new token. Their jobs are submitted, and the parcels become Assigned.
+"""
 
 import secrets
 
@@ -35,12 +39,20 @@ def dispatch(work: Work, transformation_id: int) -> Again:
             transformation = batch.transformation(transformation_id)
             if transformation.backends[0] != name:
                 return AT_ONCE
-            room = min(_room(batch, transformation, backend, capacity), work.settings.batch_size)
+            seconds = (
+                None
+                if capacity is None
+                else parcels.recent_wall_seconds(batch.db, transformation_id)
+            )
+            room = _room(batch, transformation, backend, capacity, seconds)
+            room = min(room, work.settings.batch_size)
             jobs = (
                 _reserve(work, batch, transformation, room)
                 if transformation.runs and room > 0
                 else []
             )
+        for job in jobs:
+            job.recent_seconds = seconds
         if jobs:
             _submit(work, transformation, backend, jobs)
         if len(jobs) == transformation.parcels.count(ParcelStatus.UNASSIGNED):
@@ -67,14 +79,19 @@ def _held(work: Work, transformation: Transformation) -> bool:
 
 
 def _room(
-    batch: Batch, transformation: Transformation, backend: Backend, capacity: int | None
+    batch: Batch,
+    transformation: Transformation,
+    backend: Backend,
+    capacity: int | None,
+    seconds: float | None,
 ) -> int:
     """How many more of this transformation's parcels may be in flight."""
     slots, own = transformation.workgraph.slots, transformation.parcels.count(*PARCELS_IN_FLIGHT)
     rooms = [(transformation.requirements.max_in_flight or 2**31) - own]
     if capacity is not None:
-        seconds = parcels.recent_wall_seconds(batch.db, transformation.id) or LOOKAHEAD_SECONDS
-        queued = min(max(int(LOOKAHEAD_SECONDS / seconds), 1), MOST_QUEUED_PER_SLOT)
+        queued = min(
+            max(int(LOOKAHEAD_SECONDS / (seconds or LOOKAHEAD_SECONDS)), 1), MOST_QUEUED_PER_SLOT
+        )
         rooms.append(min(capacity, slots or capacity) * (1 + queued) - own)
     if backend.max_in_flight:
         total, users = parcels.load_on(batch.db, transformation.backends[0])

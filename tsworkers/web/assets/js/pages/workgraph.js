@@ -23,7 +23,7 @@ export async function workgraphPage(view) {
   const scene = { report, picture, why, actions };
   const content = [
     heading(scene),
-    h("section.panel.situation", { "aria-label": "State" }, strip(report), holds(scene)),
+    h("section.panel", { "aria-label": "State" }, strip(report), holds(scene)),
     h("div.stage", graph(scene, view), eventLog(events, view)),
   ];
   const title = `${report.needs_person ? "(!) " : ""}${report.name}: ${report.status}`;
