@@ -3,7 +3,7 @@
 A transformation grows from nothing to a million rows before the statistics hear of it. The planner then
 expects one row for it, and reads all of them for each batch. Each hint rules out one such plan.
 `tests/engine/test_plans.py` counts the rows that a query reads with and without the hint. It has no
-case that needs NO_BITMAP_SCANS or NO_NESTED_LOOPS, and PLAN_ONCE saves only planning time.
+case that needs NO_BITMAP_SCANS, NO_NESTED_LOOPS or IN_STATUS, and PLAN_ONCE saves only planning time.
 """
 
 # Ends a subquery that is to run once for each outer row, as an index lookup. Without it the planner merges
