@@ -8,9 +8,11 @@ CREATE TYPE workgraph_status AS ENUM ('New', 'Scouting', 'Approving', 'Approving
 
 CREATE TYPE closing AS ENUM ('drain', 'halt');
 
+CREATE TYPE deletion AS ENUM ('begun', 'done');
+
 CREATE TYPE transformation_status AS ENUM ('New', 'Active', 'Paused', 'Finalizing', 'FinalizingBlocked', 'Finalized', 'Completed', 'Archiving', 'ArchivingBlocked', 'Archived', 'Cancelling', 'CancellingBlocked', 'Cancelled');
 
-CREATE TYPE pauser AS ENUM ('approval', 'document', 'hook', 'operator');
+CREATE TYPE pauser AS ENUM ('approval', 'document', 'hook', 'operator', 'revision');
 
 CREATE TYPE stopper AS ENUM ('exhaustion', 'hook', 'operator', 'halt');
 
@@ -171,6 +173,8 @@ CREATE TABLE parcels (
     log_tail TEXT,
     kept_outputs JSON,
     group_key BIGINT,
+    reuses_id BIGINT,
+    packed_last BOOLEAN,
     PRIMARY KEY (id),
     CONSTRAINT a_submission_is_tagged CHECK (status NOT IN ('Reserved', 'Assigned', 'Completing') OR token IS NOT NULL)
 )
@@ -237,6 +241,7 @@ CREATE TABLE pins (
     secondary JSONB,
     location JSON,
     awaited_by INTEGER,
+    since_parcel BIGINT DEFAULT 0 NOT NULL,
     PRIMARY KEY (lfn, workgraph_key, transformation_id)
 )
  WITH (autovacuum_vacuum_scale_factor = 0.05, autovacuum_analyze_scale_factor = 0.05);
@@ -251,6 +256,85 @@ CREATE TABLE ancestry (
     file_id BIGINT NOT NULL,
     parent_id BIGINT NOT NULL,
     PRIMARY KEY (file_id, parent_id)
+);
+
+CREATE TABLE recorded_parcels (
+    transformation_id INTEGER NOT NULL,
+    id BIGINT NOT NULL,
+    reuses_id BIGINT,
+    input_count INTEGER NOT NULL,
+    plan JSON,
+    group_key BIGINT,
+    packed_last BOOLEAN,
+    PRIMARY KEY (transformation_id, id)
+);
+
+CREATE TABLE recorded_inputs (
+    transformation_id INTEGER NOT NULL,
+    id BIGINT NOT NULL,
+    root_id BIGINT NOT NULL,
+    parcel_id BIGINT,
+    hash UUID NOT NULL,
+    lfn TEXT,
+    lfn_size BIGINT NOT NULL,
+    events BIGINT NOT NULL,
+    descriptor JSON NOT NULL,
+    mask TEXT[],
+    PRIMARY KEY (transformation_id, id)
+);
+
+CREATE TABLE planned_parcels (
+    id BIGINT NOT NULL,
+    transformation_id INTEGER NOT NULL,
+    reuses_id BIGINT NOT NULL,
+    hashes UUID[] NOT NULL,
+    plan JSON,
+    group_key BIGINT,
+    packed_last BOOLEAN,
+    outputs JSON NOT NULL,
+    PRIMARY KEY (id)
+)
+ WITH (autovacuum_vacuum_scale_factor = 0.05, autovacuum_analyze_scale_factor = 0.05);
+
+CREATE TABLE planned_inputs (
+    transformation_id INTEGER NOT NULL,
+    hash UUID NOT NULL,
+    parcel_id BIGINT NOT NULL,
+    leads BOOLEAN NOT NULL,
+    withheld BOOLEAN NOT NULL,
+    portions JSON,
+    PRIMARY KEY (transformation_id, hash)
+)
+ WITH (autovacuum_vacuum_scale_factor = 0.05, autovacuum_analyze_scale_factor = 0.05);
+
+CREATE TABLE carried_inputs (
+    transformation_id INTEGER NOT NULL,
+    number BIGINT NOT NULL,
+    lfn TEXT NOT NULL,
+    lfn_size BIGINT NOT NULL,
+    descriptor JSON NOT NULL,
+    PRIMARY KEY (transformation_id, number)
+);
+
+CREATE TABLE reused_files (
+    stream_id INTEGER NOT NULL,
+    number BIGINT NOT NULL,
+    file_id BIGINT NOT NULL,
+    parcel_id BIGINT NOT NULL,
+    name TEXT,
+    delivered_before BOOLEAN NOT NULL,
+    kept BOOLEAN NOT NULL,
+    PRIMARY KEY (stream_id, number, file_id)
+)
+ WITH (autovacuum_vacuum_scale_factor = 0.05, autovacuum_analyze_scale_factor = 0.05);
+
+CREATE TABLE withdrawals (
+    file_id BIGINT NOT NULL,
+    withdrawn BOOLEAN NOT NULL,
+    reason TEXT,
+    author TEXT NOT NULL,
+    at TIMESTAMP WITH TIME ZONE DEFAULT clock_timestamp() NOT NULL,
+    PRIMARY KEY (file_id)
 );
 
 CREATE TABLE workgraphs (
@@ -274,6 +358,12 @@ CREATE TABLE workgraphs (
     definition JSON NOT NULL,
     hook_state JSON DEFAULT '{}' NOT NULL,
     plugins JSON NOT NULL,
+    inputs_file TEXT,
+    line INTEGER DEFAULT 0 NOT NULL,
+    revision JSON,
+    planning BOOLEAN DEFAULT false NOT NULL,
+    outdated TEXT,
+    deletion deletion,
     PRIMARY KEY (key),
     UNIQUE (id)
 );
@@ -318,6 +408,9 @@ CREATE TABLE transformations (
     hook_state JSON DEFAULT '{}' NOT NULL,
     plugins JSON NOT NULL,
     holds JSONB DEFAULT '{}' NOT NULL,
+    reused BIGINT DEFAULT 0 NOT NULL,
+    taking_over BOOLEAN DEFAULT false NOT NULL,
+    recorded BOOLEAN DEFAULT false NOT NULL,
     PRIMARY KEY (id),
     UNIQUE (workgraph_key, name),
     CONSTRAINT a_pause_has_a_maker CHECK ((status = 'Paused') = (paused_by IS NOT NULL)),
@@ -427,7 +520,13 @@ CREATE INDEX ix_edges_consumer_id ON edges (consumer_id);
 
 CREATE INDEX ix_pins_workgraph_key ON pins (workgraph_key);
 
+CREATE INDEX ix_planned_parcels_reuses_id ON planned_parcels (reuses_id);
+
 CREATE INDEX ix_releases_transformation_id ON releases (transformation_id);
+
+CREATE INDEX ix_reused_files_file_id ON reused_files (file_id);
+
+CREATE INDEX ix_workgraphs_line ON workgraphs (line);
 
 CREATE INDEX ix_workgraphs_name ON workgraphs (name);
 
@@ -458,4 +557,6 @@ CREATE INDEX worker_jobs_running ON worker_jobs (worker) WHERE state = 'running'
 CREATE UNIQUE INDEX files_by_name ON files (name, stream_id) WHERE name IS NOT NULL;
 
 CREATE UNIQUE INDEX inputs_by_identity ON inputs ((-transformation_id), hash);
+
+CREATE UNIQUE INDEX reused_files_by_name ON reused_files (name, stream_id) WHERE name IS NOT NULL;
 

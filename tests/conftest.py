@@ -1,4 +1,5 @@
 import compileall
+import itertools
 import json
 import os
 import sys
@@ -76,7 +77,10 @@ def _record_edges(monkeypatch):
     move, insert = moves.move_rows_if, moves.insert_rows
 
     def noting(table, old, new, moved):
-        edges.update([f"{table[:-1]} {old}>{new}"] if moved else [])
+        # A takeover passes through Assigned within one write.
+        at_once = table == "inputs" and old == "Unassigned" and new in ("Processed", "Split")
+        path = [old, "Assigned", new] if at_once else [old, new]
+        edges.update(f"{table[:-1]} {a}>{b}" for a, b in itertools.pairwise(path) if moved)
         return moved
 
     monkeypatch.setattr(

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -32,6 +33,8 @@ class Outdir:
         self.root = root
         self._journal = journal
         self._put: dict[str, _Put] = {}
+        # The files that this command has set aside, by checksum.
+        self._aside: dict[str | None, list[Path]] = defaultdict(list)
         journal.seek(0)
         for line in journal:
             # A kill can leave half a line.
@@ -83,8 +86,21 @@ class Outdir:
             return None
         aside = Path(tempfile.mkdtemp(prefix=f"{folder}.{label}.", dir=self.root))
         for name in names:
-            os.renames(self._path(name), aside / name.removeprefix(f"{folder}/"))
+            os.renames(self._path(name), moved := aside / name.removeprefix(f"{folder}/"))
+            self._aside[self._put[name].checksum].append(moved)
         return aside
+
+    def bring_back(self, name: str, checksum: str | None) -> bool:
+        """Move a file that was set aside to a free name, if one has these bytes, instead of copying."""
+        if not (checksum and self._aside[checksum]) or os.path.lexists(self._path(name)):
+            return False
+        source = self._aside[checksum].pop()
+        with suppress(InTheWay):
+            self._move_in(source, name, checksum)
+            with suppress(OSError):
+                os.removedirs(source.parent)
+            return True
+        return False
 
     def take_all(self, arrivals: Path) -> None:
         """Move everything in a subfolder up into this folder, or nothing if any of it cannot be moved."""

@@ -121,7 +121,8 @@ class Catalogue(Protocol):
         """Matching files, mixed with bookmarks from which no later search can miss one.
 
         An output matches only if the conditions name `workgraph`, `step`, `output` or a key of its
-        own `dirac:Metadata`; or with `inherited`, by the keys that it inherited alone.
+        own `dirac:Metadata`; or with `inherited`, by the keys that it inherited alone. Withdrawn and
+        superseded files never match, nor do the outputs of the plugin's own line.
         """
 
     def metadata_keys(self) -> set[str]:
@@ -168,7 +169,10 @@ class Housekeeping(Protocol):
     """What the core can remove of a transformation that is being archived or cleaned."""
 
     def remove_files(self, outputs: Collection[str], resume: Json) -> Progress:
-        """Remove these outputs' files, or list the live workgraphs that still need one."""
+        """Remove these outputs' files, or list the live workgraphs that still need one.
+
+        A file that another workgraph has too is left for that one to remove.
+        """
 
     def remove_leftovers(self, resume: Json) -> Progress:
         """Remove logs, sandboxes, and whatever the parcels that are not Done stored."""

@@ -9,12 +9,14 @@ from tsworkers.engine.restart import restart
 from tsworkers.model import requests
 from tsworkers.model.access import Rank
 from tsworkers.model.identity import Json
-from tsworkers.model.reports import Changed, ChangedInputs, Submitted
+from tsworkers.model.reports import Changed, ChangedInputs, Plan, Submitted
 from tsworkers.operations import (
     action_commands,
     adding_inputs,
+    deletion,
     input_commands,
     parcel_commands,
+    revising,
     workgraph_commands,
 )
 
@@ -28,6 +30,41 @@ def submit(work: Working, submission: requests.Submission) -> Submitted:
     from tsworkers.operations.submission import submit  # noqa: PLC0415  # cwltool takes a second
 
     return submit(work, submission)
+
+
+@router.post("/plans")
+@open_to(Rank.SUBMITTER)
+def plan_submission(work: Working, submission: requests.Submission) -> Plan:
+    """What a submission would take over and run. Nothing is changed."""
+    from tsworkers.operations.submission import plan  # noqa: PLC0415
+
+    return plan(work, submission)
+
+
+@router.post("/workgraphs/{workgraph}/revisions")
+def revise(work: Working, workgraph: str, request: requests.Revise) -> Submitted:
+    return revising.revise(work, workgraph, request)
+
+
+@router.post("/workgraphs/{workgraph}/plans")
+def plan_revision(work: Working, workgraph: str, request: requests.Revise) -> Plan:
+    """What a revision would take over and run. Nothing is changed."""
+    return revising.plan(work, workgraph, request)
+
+
+@router.delete("/workgraphs/{workgraph}")
+def delete(work: Working, workgraph: str) -> Changed:
+    return deletion.delete(work, workgraph)
+
+
+@router.post("/workgraphs/{workgraph}/pause")
+def pause_all(work: Working, workgraph: str) -> Changed:
+    return workgraph_commands.pause_all(work, workgraph)
+
+
+@router.post("/workgraphs/{workgraph}/resume")
+def resume_all(work: Working, workgraph: str) -> Changed:
+    return workgraph_commands.resume_all(work, workgraph)
 
 
 @router.post("/workgraphs/{workgraph}/extend-scout")

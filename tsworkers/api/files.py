@@ -9,7 +9,7 @@ from tsworkers.api.dependencies import RowId, Working, open_to
 from tsworkers.model import limits, reports, requests
 from tsworkers.model.access import Rank
 from tsworkers.model.queries import Conditions
-from tsworkers.operations import files, listings, registering
+from tsworkers.operations import files, listings, registering, withdrawing
 
 router = APIRouter()
 BYTES = "application/octet-stream"
@@ -18,6 +18,16 @@ BYTES = "application/octet-stream"
 @router.post("/files")
 def add_files(work: Working, new: requests.NewFiles) -> reports.Changed:
     return registering.add(work, new)
+
+
+@router.post("/files/withdraw")
+def withdraw_files(work: Working, request: requests.Withdrawal) -> reports.Changed:
+    return withdrawing.withdraw(work, request)
+
+
+@router.post("/files/restore")
+def restore_files(work: Working, request: requests.Withdrawal) -> reports.Changed:
+    return withdrawing.restore(work, request)
 
 
 @router.post("/files/search")

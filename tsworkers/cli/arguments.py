@@ -41,11 +41,29 @@ Slots = Annotated[
 ]
 From = Annotated[
     str | None,
-    typer.Option("--from", metavar="W", help="Reuse W's outputs for the steps that are unchanged."),
+    typer.Option(
+        "--from", metavar="W", help="Revise W; under another name, only take over its jobs."
+    ),
 ]
 Remaining = Annotated[
-    bool, typer.Option("--remaining", help="With --from: feed only what W did not process.")
+    bool, typer.Option("--remaining", help="Deliver only what no earlier workgraph delivered.")
 ]
+Name = Annotated[str | None, typer.Option(help="The workgraph's name; default, the document's id.")]
+Keep = Annotated[
+    list[str] | None,
+    typer.Option(metavar="STEP", help="Let this step's results stand, although it changed."),
+]
+Redo = Annotated[
+    list[str] | None, typer.Option(metavar="STEP", help="Let none of this step's results stand.")
+]
+Now = Annotated[
+    bool, typer.Option("--now", help="Kill the jobs of the workgraph that it supersedes.")
+]
+DryRun = Annotated[
+    bool,
+    typer.Option("--dry-run", help="Show the jobs to take over and to run, and change nothing."),
+]
+Start = Annotated[bool, typer.Option("--start", help="Start it at once.")]
 Duration = Annotated[
     float, typer.Option(min=0, max=10**8, metavar="S", help="Simulated: seconds per job.")
 ]

@@ -1,18 +1,13 @@
 """Commands for writing and submitting documents."""
 
-import shutil
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
 import typer
 
 from tsworkers.cli import arguments as args
 from tsworkers.cli import terminal
-from tsworkers.cli.connection import STOPPED, Connection, connect
-from tsworkers.model.statuses import SIMULATED_BACKEND
-
-if TYPE_CHECKING:
-    from tsworkers.model.reports import Submitted
+from tsworkers.cli.connection import STOPPED, connect
+from tsworkers.cli.submitting import options_in, show_plan, submit_document
 
 app = args.group()
 
@@ -33,67 +28,34 @@ def validate(document: args.Document, inputs: args.Inputs = None) -> int:
 
 @app.command()
 def submit(
+    context: typer.Context,
     document: args.Document,
     inputs: args.Inputs = None,
     *,
-    start: Annotated[bool, typer.Option("--start", help="Start it at once.")] = False,
+    start: args.Start = False,
+    name: args.Name = None,
     slots: args.Slots = None,
     backend: args.Backend = None,
     from_workgraph: args.From = None,
     remaining: args.Remaining = False,
+    keep: args.Keep = None,
+    redo: args.Redo = None,
+    now: args.Now = False,
+    dry_run: args.DryRun = False,
     duration: args.Duration = 0,
     failure_rate: args.FailureRate = 0,
     partial_rate: args.PartialRate = 0,
 ) -> None:
     """Create a workgraph, and print its id."""
+    options = options_in(context.params)
     with connect() as connection:
-        submitted = submit_document(
-            connection,
-            document,
-            inputs,
-            duration=duration,
-            failure_rate=failure_rate,
-            partial_rate=partial_rate,
-            backend=backend,
-            slots=slots,
-            start=start,
-            from_workgraph=from_workgraph,
-            remaining=remaining,
-        )
+        if dry_run:
+            show_plan(connection.client.plan(document, inputs, **options))
+            return
+        submitted = submit_document(connection, document, inputs, start=start, **options)
     terminal.result(submitted, submitted.id)
     if start and connection.stopped:
         terminal.say(STOPPED)
-
-
-def submit_document(
-    connection: Connection,
-    document: Path,
-    inputs: Path | None,
-    *,
-    backend: str | None,
-    user_job: bool = False,
-    duration: float = 0,
-    failure_rate: float = 0,
-    partial_rate: float = 0,
-    **options: Any,
-) -> "Submitted":
-    """`options` are those of `Client.submit`."""
-    from tsworkers.compiler.bundling import gather
-    from tsworkers.local import programs
-    from tsworkers.model.jobs import Simulation
-
-    bundle = gather(document, inputs, user_job=user_job, attach=connection.client.remote)
-    runs_here = connection.home and backend != SIMULATED_BACKEND
-    scripted = any(b"InlineJavascriptRequirement" in file for file in bundle.files.values())
-    if runs_here and scripted and not (shutil.which("node") or shutil.which("nodejs")):
-        programs.fetch("nodejs", ["nodejs"], terminal.say)
-    simulation = Simulation(
-        duration_seconds=duration, failure_rate=failure_rate, partial_rate=partial_rate
-    )
-    submitted = connection.client.submit(bundle, backend=backend, simulation=simulation, **options)
-    for warning in submitted.warnings:
-        terminal.say(warning)
-    return submitted
 
 
 @app.command()

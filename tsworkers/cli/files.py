@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -60,6 +60,38 @@ def add(
     terminal.result(changed, changed.message)
 
 
+def _as_lfn(name: str) -> str:
+    """A file of this machine is catalogued under its path, with no link resolved."""
+    return name if name.startswith(("/", "lfn:")) else os.path.normpath(Path(name).absolute())
+
+
+def _mark(verb: Literal["withdraw", "restore"], help_: str) -> None:
+    @files.command(verb, help=help_)
+    def mark(
+        lfns: Annotated[
+            list[str] | None, typer.Argument(metavar="LFN...", help="Or paths on this machine.")
+        ] = None,
+        meta: Metadata = None,
+        reason: Annotated[str | None, typer.Option(help="Why, for the record.")] = None,
+    ) -> None:
+        from tsworkers.model.requests import Withdrawal
+
+        names = list(map(_as_lfn, lfns or ()))
+        request = Withdrawal.model_construct(
+            lfns=names, metadata=args.metadata(meta), reason=reason
+        )
+        with connect() as connection:
+            client = connection.client
+            changed = (client.withdraw_files if verb == "withdraw" else client.restore_files)(
+                request
+            )
+        terminal.result(changed, changed.message)
+
+
+_mark("withdraw", "Mark files as bad. No feeder gives them, and a revision does without them.")
+_mark("restore", "Take back a withdrawal.")
+
+
 @files.command("list")
 def list_files(
     prefix: Annotated[str, typer.Argument(help="Only LFNs that start with this.")] = "",
@@ -69,7 +101,15 @@ def list_files(
     """List files, by their metadata."""
     wanted = args.metadata(meta)
     found = listing(lambda client: client.files(wanted, prefix), limit)
-    rows = [(f.lfn, f.size, ",".join(f.replicas) or "removed", f.metadata or None) for f in found]
+    rows = [
+        (
+            _noted(f.lfn, withdrawn=f.withdrawn, superseded=f.superseded),
+            f.size,
+            ",".join(f.replicas) or "removed",
+            f.metadata or None,
+        )
+        for f in found
+    ]
     terminal.result(found, terminal.table(("LFN", "BYTES", "STORAGE", "METADATA"), rows))
 
 
@@ -79,6 +119,9 @@ def show(lfn: Lfn) -> None:
     with connect() as connection:
         file = connection.client.file(lfn)
     rows = [("bytes", file.size), ("checksum", file.checksum), *file.metadata.items()]
+    rows += [
+        ("state", state) for state in (file.withdrawn, file.superseded and "superseded") if state
+    ]
     rows += [("replica", f"{name} {url}") for name, url in file.replicas.items()]
     terminal.result(file, terminal.table(("lfn", file.lfn), rows))
 
@@ -105,10 +148,22 @@ def lineage(lfn: Lfn) -> None:
         *((r.generation, r) for r in found.descendants),
     ]
     rows = [
-        (f"{at:+}", r.metadata.get("step"), r.lfn + (" (removed)" if r.removed else ""))
+        (
+            f"{at:+}",
+            r.metadata.get("step"),
+            _noted(r.lfn, r.kept_by, removed=r.removed, withdrawn=r.withdrawn),
+        )
         for at, r in relatives
     ]
-    rows.insert(len(found.ancestors), ("this", found.file.metadata.get("step"), found.file.lfn))
+    file = found.file
+    this = _noted(file.lfn, found.kept_by, withdrawn=file.withdrawn, superseded=file.superseded)
+    rows.insert(len(found.ancestors), ("this", file.metadata.get("step"), this))
     terminal.result(found, terminal.table(("GENERATION", "STEP", "LFN"), rows))
     if found.truncated:
         terminal.say("There are more; these are the nearest.")
+
+
+def _noted(lfn: str, kept_by: str | None = None, **states: object) -> str:
+    notes = [state for state, holds in states.items() if holds]
+    notes += [f"kept by {kept_by} although its step changed"] if kept_by else []
+    return f"{lfn} ({', '.join(notes)})" if notes else lfn

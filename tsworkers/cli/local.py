@@ -9,7 +9,7 @@ from tsworkers.cli import arguments as args
 from tsworkers.cli import terminal
 from tsworkers.cli.connection import connect
 from tsworkers.cli.demo import demo
-from tsworkers.cli.documents import submit_document
+from tsworkers.cli.submitting import options_in, show_plan, submit_document
 from tsworkers.home import usable_cores
 from tsworkers.model.statuses import SIMULATED_BACKEND
 
@@ -18,43 +18,42 @@ app = args.group()
 
 @app.command()
 def run(
+    context: typer.Context,
     document: args.Document,
     inputs: args.Inputs = None,
     *,
     outdir: args.Outdir = None,
+    name: args.Name = None,
     slots: args.Slots = None,
     backend: args.Backend = None,
     new: Annotated[
-        bool, typer.Option("--new", help="Start afresh, even if it was run before.")
+        bool, typer.Option("--new", help="Begin a new line, even if it was run before.")
     ] = False,
     from_workgraph: args.From = None,
     remaining: args.Remaining = False,
+    keep: args.Keep = None,
+    redo: args.Redo = None,
+    now: args.Now = False,
+    dry_run: args.DryRun = False,
+    yes: args.Yes = False,
     duration: args.Duration = 0,
     failure_rate: args.FailureRate = 0,
     partial_rate: args.PartialRate = 0,
 ) -> int:
-    """Run a workgraph to its end. After any interruption, the same command resumes it."""
+    """Run a workgraph to its end. The same command resumes it, or if anything changed, revises it."""
     from tsworkers.cli.waiting import run_to_end
 
+    options = options_in(context.params) | {"resume": not new, "new_line": new}
+    if dry_run:
+        with connect() as connection:
+            show_plan(connection.client.plan(document, inputs, **options))
+        return 0
     # More slots than cores is the user's choice; a rehearsal needs none.
     wanted = 0 if backend == SIMULATED_BACKEND else slots or 0
     with connect(work=True, slots=max(wanted, usable_cores())) as connection:
         submitted = submit_document(
-            connection,
-            document,
-            inputs,
-            duration=duration,
-            failure_rate=failure_rate,
-            partial_rate=partial_rate,
-            backend=backend,
-            slots=slots,
-            start=True,
-            resume=not new,
-            from_workgraph=from_workgraph,
-            remaining=remaining,
+            connection, document, inputs, start=True, ask=not (yes or now), **options
         )
-        if submitted.resumed:
-            terminal.say(f"Resuming workgraph {submitted.short_id}, which is {submitted.status}.")
         return run_to_end(connection, submitted.id, outdir)
 
 

@@ -18,6 +18,7 @@ from tsworkers.cli import (
     local,
     parcels,
     reports,
+    revisions,
     steer,
     terminal,
     user_jobs,  # noqa: F401  # adds to the `job` group
@@ -26,7 +27,8 @@ from tsworkers.cli import (
 app = typer.Typer(
     help="Run CWL workgraphs over millions of files, each processed exactly once.",
     epilog=(
-        "W is a workgraph's id, a unique part of it, or its CWL id. Every command takes --json. "
+        "W is a workgraph's id, a unique part of it, or its name, which means the newest that has it. "
+        "Every command takes --json. "
         "Exit status: 0 done; 1 failed, refused or timed out; 2 bad usage or document; "
         "3 nothing can move without a person."
     ),
@@ -35,7 +37,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     no_args_is_help=True,
 )
-for _module in (local, documents, job, files, reports, steer):
+for _module in (local, documents, revisions, job, files, reports, steer):
     app.add_typer(_module.app)
 app.add_typer(inputs.app, name="inputs")
 app.add_typer(parcels.app, name="parcels")

@@ -23,7 +23,14 @@ def status(
     if not workgraph:
         found = listing(lambda client: client.workgraphs(), limit)
         rows = [
-            (w.short_id, w.name, w.status, w.backend, views.moment(w.created_at)) for w in found
+            (
+                w.short_id,
+                w.name,
+                w.status + views.standing(w),
+                w.backend,
+                views.moment(w.created_at),
+            )
+            for w in found
         ]
         terminal.result(
             found, terminal.table(("ID", "NAME", "STATUS", "BACKEND", "SUBMITTED"), rows)
@@ -60,7 +67,8 @@ def wait(
             connection, workgraph, until=until, timeout=0 if connection.stopped else timeout
         )
     if waited is Waited.MISSED:
-        missed = f"It is {report.status}, and has not reached {until or WorkgraphStatus.COMPLETED}."
+        state = report.status + views.standing(report)
+        missed = f"It is {state}, and has not reached {until or WorkgraphStatus.COMPLETED}."
         terminal.say(f"{missed} {STOPPED}" if connection.stopped else missed)
     terminal.result(report, views.status(report))
     return waited

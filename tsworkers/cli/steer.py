@@ -58,17 +58,17 @@ def extend_scout(
 
 
 @app.command()
-def pause(step: args.Step) -> None:
-    """Stop a transformation from feeding, packing and dispatching."""
-    names = args.transformation(step)
-    change(lambda client: client.pause(*names))
+def pause(reference: args.WorkgraphOrStep) -> None:
+    """Stop a transformation, or all of a workgraph's, from feeding, packing and dispatching."""
+    workgraph, _, step = reference.partition("/")
+    change(lambda client: client.pause(workgraph, step or None))
 
 
 @app.command()
-def resume(step: args.Step) -> None:
-    """Resume a paused transformation."""
-    names = args.transformation(step)
-    change(lambda client: client.resume(*names))
+def resume(reference: args.WorkgraphOrStep) -> None:
+    """Resume a paused transformation, or all of a workgraph's."""
+    workgraph, _, step = reference.partition("/")
+    change(lambda client: client.resume(workgraph, step or None))
 
 
 @app.command()

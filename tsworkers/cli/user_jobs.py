@@ -9,9 +9,9 @@ import typer
 from tsworkers.cli import arguments as args
 from tsworkers.cli import terminal
 from tsworkers.cli.connection import STOPPED, change, connect
-from tsworkers.cli.documents import submit_document
 from tsworkers.cli.job import job
 from tsworkers.cli.parcels import logs as parcel_logs
+from tsworkers.cli.submitting import submit_document
 from tsworkers.model.statuses import LIVE_PARCELS, ParcelStatus
 
 if TYPE_CHECKING:

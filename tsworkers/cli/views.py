@@ -7,6 +7,8 @@ from typing import Any
 
 from tsworkers.cli.terminal import table
 from tsworkers.model import reports
+from tsworkers.model.identity import short_id
+from tsworkers.model.statuses import Deletion
 from tsworkers.model.wording import plural
 
 
@@ -20,7 +22,37 @@ def counts(by_status: Mapping[Any, int]) -> str:
 
 def headline(report: reports.WorkgraphSummary) -> str:
     closing = f", {report.closing}ing" if report.closing and report.status == "Active" else ""
-    return f"{report.name} ({report.short_id}) is {report.status}{closing}"
+    return f"{report.name} ({report.short_id}) is {report.status}{closing}{standing(report)}"
+
+
+def standing(report: reports.WorkgraphSummary) -> str:
+    """What to add to its status if it is deleted or superseded."""
+    if report.deletion:
+        return ", deleted" if report.deletion is Deletion.DONE else ", partly deleted"
+    return f", superseded by {short_id(report.superseded_by)}" if report.superseded_by else ""
+
+
+def revising(verb: str, what: reports.Submitted | reports.Plan) -> str:
+    why = f": {'; '.join(what.changes)}" if what.changes else ""
+    return f"{verb} {short_id(what.revises or '')}{why}."
+
+
+def plan(report: reports.Plan) -> str:
+    if report.resumes:
+        return f"Nothing has changed. This would resume workgraph {short_id(report.revises or '')}."
+    rows = [
+        (
+            step.name,
+            f"{step.reused:,}",
+            f"{step.to_run:,}",
+            "; ".join(f"{count:,}: {reason}" for reason, count in step.reasons.items()),
+        )
+        for step in report.transformations
+    ]
+    what = (
+        revising("This would revise", report) if report.revises else "This would begin a new line."
+    )
+    return f"{what}\n{table(('STEP', 'TAKEN OVER', 'TO RUN', 'WHY'), rows)}"
 
 
 def status(report: reports.WorkgraphReport) -> str:
@@ -32,7 +64,8 @@ def status(report: reports.WorkgraphReport) -> str:
             "on" if transformation.feeder.enabled else "off",
             counts(transformation.inputs)
             + (f" ({transformation.delayed:,} delayed)" if transformation.delayed else ""),
-            counts(transformation.parcels),
+            counts(transformation.parcels)
+            + (f" ({transformation.reused:,} taken over)" if transformation.reused else ""),
         )
         for transformation in transformations
     ]
@@ -40,6 +73,7 @@ def status(report: reports.WorkgraphReport) -> str:
         headline(report),
         table(("STEP", "STATUS", "FEEDER", "INPUTS", "PARCELS"), rows),
         *_moved(report),
+        *_tainted(report),
         *errors(report),
     ]
     return "\n".join(lines)
@@ -52,6 +86,12 @@ def _moved(report: reports.WorkgraphReport) -> list[str]:
         for transformation in report.transformations
         for storage, moved in transformation.storages.items()
     ]
+
+
+def _tainted(report: reports.WorkgraphReport) -> list[str]:
+    advice = f"`tsworkers revise {report.short_id} --start` does without it"
+    heading = f"These deliverables descend from a withdrawn file; {advice}:"
+    return [heading, *(f"  {lfn}" for lfn in report.tainted)] if report.tainted else []
 
 
 def errors(report: reports.WorkgraphReport) -> list[str]:
@@ -101,6 +141,7 @@ def parcel(detail: reports.ParcelDetail) -> str:
         "status": f"{detail.status} since {moment(detail.status_since)}",
         "reason": detail.reason,
         "recovers": detail.recovers_id,
+        "takes over": detail.reuses_id,
         "exit code": usage and usage.exit_code,
         "used": usage and f"{usage.wall_seconds:.2f} s wall, {usage.cpu_seconds:.2f} s CPU",
         "peak memory": usage and f"{usage.peak_memory_bytes / 2**20:.0f} MiB",

@@ -12,7 +12,7 @@ from tsworkers.model.access import Caller, IssuedToken, Token, TokenRequest
 from tsworkers.model.definition import Bundle
 from tsworkers.model.health import Diagnosis
 from tsworkers.model.identity import Json
-from tsworkers.model.jobs import Rerun, Simulation
+from tsworkers.model.jobs import Rerun
 from tsworkers.model.paging import PAGE
 from tsworkers.model.queries import Conditions
 from tsworkers.model.reports import Changed
@@ -42,35 +42,40 @@ class Client:
     # Author
 
     def submit(
-        self,
-        document: str | Path | Bundle,
-        inputs: str | Path | None = None,
-        *,
-        start: bool = False,
-        backend: str | None = None,
-        slots: int | None = None,
-        simulation: Simulation | None = None,
-        resume: bool = False,
-        from_workgraph: str | None = None,
-        remaining: bool = False,
+        self, document: str | Path | Bundle, inputs: str | Path | None = None, **options: Any
     ) -> reports.Submitted:
+        """`options` are the fields of `Submission`, such as `start`, `backend` and `from_workgraph`."""
+        submission = self._submission(document, inputs, options)
+        return reports.Submitted.model_validate(
+            self._transport.call("POST", route("workgraphs"), submission)
+        )
+
+    def plan(
+        self, document: str | Path | Bundle, inputs: str | Path | None = None, **options: Any
+    ) -> reports.Plan:
+        """What `submit` would take over and run. Nothing is changed."""
+        submission = self._submission(document, inputs, options)
+        return reports.Plan.model_validate(self._transport.call("POST", route("plans"), submission))
+
+    def revise(self, workgraph: str, **options: Any) -> reports.Submitted:
+        """`options` are the fields of `Revise`, such as `start`, `arguments` and `redo`."""
+        path = route("workgraphs", workgraph, "revisions")
+        return reports.Submitted.model_validate(self._transport.call("POST", path, options))
+
+    def plan_revision(self, workgraph: str, **options: Any) -> reports.Plan:
+        """What `revise` would take over and run. Nothing is changed."""
+        path = route("workgraphs", workgraph, "plans")
+        return reports.Plan.model_validate(self._transport.call("POST", path, options))
+
+    def _submission(
+        self, document: str | Path | Bundle, inputs: str | Path | None, options: Json
+    ) -> Json:
         from tsworkers.compiler.bundling import gather  # noqa: PLC0415  # only submitting needs YAML
 
         if not isinstance(document, Bundle):
             document = gather(Path(document), Path(inputs) if inputs else None, attach=self.remote)
-        submission = requests.Submission(
-            bundle=document,
-            start=start,
-            backend=backend,
-            slots=slots,
-            simulation=simulation or Simulation(),
-            resume=resume,
-            from_workgraph=from_workgraph,
-            remaining=remaining,
-        )
-        return reports.Submitted.model_validate(
-            self._transport.call("POST", route("workgraphs"), submission)
-        )
+        given = {name: value for name, value in options.items() if value is not None}
+        return {"bundle": document, **given}
 
     # Read
 
@@ -135,6 +140,12 @@ class Client:
     def add_files(self, new: requests.NewFiles) -> Changed:
         return self._change(route("files"), new)
 
+    def withdraw_files(self, request: requests.Withdrawal) -> Changed:
+        return self._change(route("files", "withdraw"), request)
+
+    def restore_files(self, request: requests.Withdrawal) -> Changed:
+        return self._change(route("files", "restore"), request)
+
     def files(
         self, metadata: Json | None = None, prefix: str = ""
     ) -> Iterator[reports.CataloguedFile]:
@@ -163,11 +174,15 @@ class Client:
     def extend_scout(self, workgraph: str, sample: float | None = None) -> Changed:
         return self._change(route("workgraphs", workgraph, "extend-scout"), {"sample": sample})
 
-    def pause(self, workgraph: str, step: str) -> Changed:
+    def pause(self, workgraph: str, step: str | None = None) -> Changed:
+        """Pause one transformation, or all."""
         return self._change(_step(workgraph, step, "pause"))
 
-    def resume(self, workgraph: str, step: str) -> Changed:
+    def resume(self, workgraph: str, step: str | None = None) -> Changed:
         return self._change(_step(workgraph, step, "resume"))
+
+    def delete(self, workgraph: str) -> Changed:
+        return self._change(route("workgraphs", workgraph), method="DELETE")
 
     def flush(self, workgraph: str, step: str, where: Json | None = None) -> Changed:
         return self._change(_step(workgraph, step, "flush"), {"where": where or {}})
@@ -276,5 +291,5 @@ class Client:
             yield from response.iter_bytes()
 
 
-def _step(workgraph: str, step: str, *rest: str) -> str:
-    return route("workgraphs", workgraph, "steps", step, *rest)
+def _step(workgraph: str, step: str | None, *rest: str) -> str:
+    return route("workgraphs", workgraph, *(() if step is None else ("steps", step)), *rest)

@@ -70,18 +70,21 @@ def deliver(
     delivery = Delivery()
     try:
         with outdir.opened(folder) as target:
-            delivery.set_aside = _set_aside_earlier_results(client, report, target)
+            aside, own_line = _set_aside_earlier_results(client, report, target)
             for output in report.outputs:
                 with delivery.going_on_without(output):
                     target.make_folder(output)
                 for file in client.outputs(report.id, output):
                     name = f"{output}/{file.name}"
-                    if target.holds(name, file.size, file.checksum):
+                    if target.holds(name, file.size, file.checksum) or (
+                        output in own_line and target.bring_back(name, file.checksum)
+                    ):
                         delivery.present += 1
                         continue
                     with delivery.going_on_without(f"{name} ({file.lfn})"):
                         _copy(client, file, target, name, shared_disk=shared_disk)
                         delivery.copied += 1
+            delivery.set_aside = [path for path in aside if path.exists()]
             if sandbox_of:
                 _copy_sandbox(client, sandbox_of, target, sandbox_folder(report.id), delivery)
     except OSError as error:
@@ -148,14 +151,19 @@ def _copy_sandbox(
 
 def _set_aside_earlier_results(
     client: Client, report: WorkgraphReport, target: Outdir
-) -> list[Path]:
-    """Move another workgraph's results aside, so that they are neither mixed in nor overwritten."""
-    path, moved = target.root / LEDGER, []
+) -> tuple[list[Path], set[str]]:
+    """Move another workgraph's results aside, so that they are neither mixed in nor overwritten.
+
+    Returns where they went, and the outputs for which that workgraph is of this one's line.
+    """
+    path, moved, own_line = target.root / LEDGER, [], set()
     ledger: dict[str, str] = json.loads(path.read_text()) if path.exists() else {}
     for output in report.outputs:
         if (earlier := ledger.get(output, report.id)) != report.id:
             # Any of its files that the journal lacks are known by their bytes.
             with suppress(NotFound):
+                if client.status(earlier).line == report.line:
+                    own_line.add(output)
                 for file in client.outputs(earlier, output):
                     target.holds(f"{output}/{file.name}", file.size, file.checksum)
             moved.append(target.set_aside(output, short_id(earlier)))
@@ -163,4 +171,4 @@ def _set_aside_earlier_results(
     partial = path.with_suffix(".partial")
     partial.write_text(json.dumps(ledger))
     partial.replace(path)
-    return list(filter(None, moved))
+    return list(filter(None, moved)), own_line

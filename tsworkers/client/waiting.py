@@ -63,4 +63,6 @@ def _ending(
         return Waited.REACHED
     if status in FINISHED_STATUSES and until not in _STILL_TO_COME.get(status, ()):
         return Waited.REACHED if until in report.history else Waited.MISSED
+    if report.superseded_by and status not in FINISHED_STATUSES and not report.closing:
+        return Waited.MISSED
     return Waited.NEEDS_PERSON if report.needs_person else None

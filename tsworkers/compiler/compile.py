@@ -1,7 +1,6 @@
 """The compiler's entry point."""
 
 import posixpath
-from collections.abc import Collection
 
 from tsworkers.compiler import defaults
 from tsworkers.compiler.bindings import Binder, Bound
@@ -14,6 +13,7 @@ from tsworkers.compiler.parsing import Map
 from tsworkers.compiler.processes import Bodies, digest
 from tsworkers.compiler.shorthands import expand_run_process
 from tsworkers.compiler.steps import Steps
+from tsworkers.compiler.surveys import Survey, survey
 from tsworkers.compiler.topology import Topology
 from tsworkers.compiler.transformations import TransformationCompiler
 from tsworkers.model.definition import (
@@ -26,25 +26,21 @@ from tsworkers.model.definition import (
 from tsworkers.model.errors import BadRequest, Problem, Unavailable, suggest
 from tsworkers.model.hints import Defaults, JobHint, Plugin, TransformationHint, WorkgraphHint
 from tsworkers.model.statuses import ActionList
-from tsworkers.model.versions import Existing, existing
 from tsworkers.plugins import points
 from tsworkers.settings import Settings
 from tsworkers.storage import Storage
 
 
 def compile_bundle(
-    bundle: Bundle, settings: Settings, *, backend: str | None = None, without: Collection[str] = ()
+    bundle: Bundle, settings: Settings, *, backend: str | None = None
 ) -> tuple[CompiledWorkgraph | None, list[Problem]]:
-    """Compile for submission to a backend, or with none only to validate.
-
-    The steps in `without` are left out, their outputs being another workgraph's to supply.
-    """
+    """Compile for submission to a backend, or with none only to validate."""
     diagnostics = Diagnostics(submitting=backend is not None)
     sources = Sources(bundle)
     if (document := read(sources, diagnostics)) is None:
         return None, diagnostics.problems
     expand_run_process(document)
-    compiled = _Compiler(document, sources, settings, diagnostics).workgraph(backend, without)
+    compiled = _Compiler(document, sources, settings, diagnostics).workgraph(backend)
     return None if diagnostics.failed else compiled, diagnostics.problems
 
 
@@ -71,8 +67,8 @@ class _Compiler:
         self._steps = Steps(
             bodies, self._constants, settings, diagnostics, user_job=document.user_job
         )
-        self._input_digests: dict[str, str] = {}
-        self._expected: dict[str, list[Existing]] = {}
+        self._surveys: dict[str, Survey] = {}
+        self._empty: dict[str, Problem] = {}
         self._fed = {
             name: input_.feeder for name, input_ in document.inputs.items() if input_.feeder
         }
@@ -80,9 +76,9 @@ class _Compiler:
             name: self._external_feeder(name, hint) for name, hint in self._fed.items()
         }
 
-    def workgraph(self, backend: str | None, without: Collection[str]) -> CompiledWorkgraph:
+    def workgraph(self, backend: str | None) -> CompiledWorkgraph:
         document, hint = self._document, self._hint
-        topology = self._topology(without)
+        topology = self._topology()
         compiler = TransformationCompiler(
             topology,
             self._feeders,
@@ -92,10 +88,6 @@ class _Compiler:
             backend,
             self._diagnostics,
         )
-        for name, feeder in self._feeders.items():
-            compiler.signatures[name] = digest(
-                [feeder.plugin.model_dump(), self._input_digests.get(name)]
-            )
         transformations = [
             compiler.compile(topology.nodes[name], hint.output_sandbox) for name in topology.order
         ]
@@ -116,7 +108,7 @@ class _Compiler:
                     compiler.versions,
                 ]
             ),
-            **{files_of_input(name): digest for name, digest in self._input_digests.items()},
+            **{files_of_input(name): s.digest for name, s in self._surveys.items() if s.digest},
             **{
                 f"the tool of step '{transformation.name}'": transformation.definition.process
                 for transformation in transformations
@@ -134,7 +126,8 @@ class _Compiler:
             processes=self._steps.processes,
             files=list(self._constants.files.values()),
             lfns={lfn: (place.file, place.line) for lfn, place in self._constants.lfns.items()},
-            expected=self._expected,
+            expected={name: s.expected for name, s in self._surveys.items() if s.expected},
+            empty=self._empty,
             fingerprint=fingerprint,
         )
 
@@ -165,7 +158,7 @@ class _Compiler:
             secondary_patterns=sorted(self._steps.secondary_patterns),
         )
 
-    def _topology(self, without: Collection[str]) -> Topology:
+    def _topology(self) -> Topology:
         follows = {
             name: str(f.plugin.args["of"])
             for name, f in self._feeders.items()
@@ -181,9 +174,7 @@ class _Compiler:
             self._diagnostics.error(
                 "unused-feeder", message, self._document.inputs[name].node.place
             )
-        nodes = {
-            name: node for name, node in self._graph.nodes.items() if self._stays(node, without)
-        }
+        nodes = self._graph.nodes
         taken = {source for node in nodes.values() for source in node.takes}
         follows = {name: followed for name, followed in follows.items() if name in taken}
         return Topology(
@@ -192,18 +183,6 @@ class _Compiler:
             follows,
             self._diagnostics,
         )
-
-    def _stays(self, node: Node, without: Collection[str]) -> bool:
-        """Whether a node is still needed when the steps in `without` are left out.
-
-        Another workgraph's files are never removed, and an input that no step reads is not staged.
-        """
-        if node.step or not without:
-            return node.name not in without
-        steps = [n for n in self._graph.nodes.values() if n.step and n.name not in without]
-        needed = self._graph.delivered.union(*(step.takes for step in steps))
-        reads_reused_files = any(s.partition("/")[0] in without for s in node.sources if "/" in s)
-        return needed.issuperset(node.sources) and not (reads_reused_files and node.removes)
 
     def _check_outputs(self, node: Node, transformation: CompiledTransformation) -> None:
         if node.step is None or self._document.user_job:
@@ -254,11 +233,13 @@ class _Compiler:
             return Bound(defaults.ONCE)
         bound = self._binder(hint).bind(points.FEEDER, plugin)
         try:
-            if survey := getattr(bound.args, "survey", None):
-                self._input_digests[name] = survey(self._storage)
-            if expected := getattr(bound.args, "expected", None):
-                found = expected(self._storage)
-                self._expected[name] = [existing(i.lfn, i.lfn_size, i.replica) for i in found]
+            self._surveys[name] = found = survey(bound.args, self._storage)
         except (BadRequest, Unavailable) as error:
             self._diagnostics.error_on_submission("no-input", str(error), hint.place)
+            return bound
+        if found.empty and self._diagnostics.submitting:
+            file, line = hint.place.file, hint.place.line
+            self._empty[name] = Problem(rule="no-input", message=found.empty, file=file, line=line)
+        elif found.empty:
+            self._diagnostics.warning("no-input", found.empty, hint.place)
         return bound

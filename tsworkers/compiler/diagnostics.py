@@ -13,7 +13,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 class Diagnostics:
     def __init__(self, *, submitting: bool) -> None:
-        self._submitting = submitting
+        self.submitting = submitting
         self._problems: dict[str, Problem] = {}
 
     @property
@@ -39,7 +39,7 @@ class Diagnostics:
 
         Use it for what depends on the installation, or on values that can be supplied later.
         """
-        (self.error if self._submitting else self.warning)(rule, message, place)
+        (self.error if self.submitting else self.warning)(rule, message, place)
 
     def unknown_fields(self, node: Map, known: Iterable[str], of: str) -> None:
         """Report the fields that are not `known`, except prefixed ones, which CWL allows anywhere."""

@@ -7,7 +7,6 @@ from tsworkers.compiler.bindings import Binder, Bound
 from tsworkers.compiler.diagnostics import Diagnostics
 from tsworkers.compiler.document import Hint
 from tsworkers.compiler.graph import Node
-from tsworkers.compiler.processes import digest
 from tsworkers.compiler.steps import Fitted, Steps
 from tsworkers.compiler.topology import Topology
 from tsworkers.model.definition import CompiledTransformation, TransformationDefinition
@@ -37,8 +36,6 @@ class TransformationCompiler:
         self._settings = settings
         self._backend = backend
         self._diagnostics = diagnostics
-        # A digest of what each source carries; the caller adds those of the fed inputs.
-        self.signatures: dict[str, str] = {}
         self.versions: list[object] = []
 
     def compile(self, node: Node, sandbox: list[str]) -> CompiledTransformation:
@@ -78,7 +75,6 @@ class TransformationCompiler:
                 points.FAILURE_HOOK, hint.hooks.HandleFailedInput or defaults.FAILURE_HOOK
             ).plugin,
             active_hook=active_hook,
-            signature=self._sign(node, fitted, packer),
         )
         actions = {
             list_: [
@@ -94,7 +90,6 @@ class TransformationCompiler:
             requirements=self._requirements(node, fitted, packer),
             actions=actions,
             producers=topology.producers[node.name],
-            takes=node.takes,
             plugins=binder.versions,
         )
 
@@ -120,16 +115,6 @@ class TransformationCompiler:
         )
         self.versions += fitted.versions
         return fitted
-
-    def _sign(self, node: Node, fitted: Fitted, packer: Bound) -> str:
-        upstream = [self.signatures.get(source) for source in node.takes]
-        signature = digest(
-            [fitted.definition, fitted.versions, packer.plugin.model_dump(), node.takes, upstream]
-        )
-        self.signatures.update(
-            (f"{node.name}/{name}", signature) for name in fitted.definition.get("outputs", ())
-        )
-        return signature
 
     def _sandbox(self, node: Node, patterns: list[str]) -> list[str]:
         for pattern in patterns:

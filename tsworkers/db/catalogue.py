@@ -1,12 +1,15 @@
 """The built-in catalogue: files by LFN, with their metadata and where they are."""
 
 from collections.abc import Iterable, Sequence
+from enum import Enum
 from itertools import starmap
 from typing import Any, NamedTuple
 
-from tsworkers.db.planner import unindexed
+from tsworkers.db import streams
+from tsworkers.db.planner import PER_ROW, unindexed
 from tsworkers.db.session import Session, as_json, id_array
 from tsworkers.model.identity import Json
+from tsworkers.model.paging import PAGE
 from tsworkers.model.versions import Existing, Location, Version
 
 REPLICAS = """(
@@ -76,7 +79,7 @@ def add_in_place(db: Session, files: Sequence[Existing]) -> None:
 
 
 def record_in_place(db: Session, file_id: int, file: Existing, *, same_bytes: bool) -> None:
-    """Record what a known name holds now. With other bytes, its copies elsewhere are withdrawn."""
+    """Record what a known name holds now. With other bytes, its other copies become unavailable."""
     db.execute(
         """
         UPDATE pins p SET stamp = %(stamp)s FROM files f
@@ -172,27 +175,50 @@ def family(db: Session, lfn: str) -> list[int]:
     )
 
 
-def of_stream(db: Session, stream_id: int, after: int, limit: int) -> list[FileRow]:
-    """The files, not removed, of the next `limit` entries of a stream that have any."""
-    page = "stream_id = %(stream)s AND number > %(after)s AND removed_at IS NULL"
-    return select(
-        db,
-        f"""
-        WHERE {page} AND number <= (
-            SELECT max(number) FROM (SELECT number FROM files WHERE {page} ORDER BY number LIMIT %(limit)s) p)
-        ORDER BY number, id
-        """,
-        stream=stream_id,
-        after=after,
-        limit=limit,
-    )
+class Among(Enum):
+    """Which of a stream's files are meant."""
+
+    ALL = "true"
+    MADE = "NOT reused"
+    DELIVERED = "NOT delivered_before"
+
+
+def of_stream(
+    db: Session, stream_id: int, after: int, limit: int, among: Among = Among.ALL
+) -> list[FileRow]:
+    """The files, not removed, of the next `limit` or more entries of a stream that have any.
+
+    Each has its number and its name in this stream, also if another workgraph made it.
+    """
+    last = db.value("SELECT last_number FROM streams WHERE id = %(id)s", id=stream_id)
+    found: list[FileRow] = []
+    # An entry counts once, however many secondary files it has.
+    while after < last and (wanted := limit - sum(f.descriptor is not None for f in found)) > 0:
+        span = max(wanted, min(limit, PAGE)) if found else wanted
+        found += db.rows_as(
+            _file_row,
+            f"""
+            SELECT f.id, f.lfn, f.size, stamp, checksum, executable, metadata, f.descriptor,
+                e.number, e.stream_id, e.name, false, registered_in::text, {REPLICAS}
+            FROM {streams.FILES} e, LATERAL (SELECT * FROM files WHERE id = e.id {PER_ROW}) f
+            WHERE e.stream_id = %(stream)s AND e.number > %(after)s AND e.number <= %(until)s
+              AND e.removed_at IS NULL AND {among.value}
+            ORDER BY e.number, f.id
+            """,
+            stream=stream_id,
+            after=after,
+            until=after + span,
+        )
+        after += span
+    return found
 
 
 def names_taken(db: Session, stream_id: int, names: Iterable[str]) -> set[str]:
+    named = f"{unindexed('stream_id = %(stream)s')} AND name = asked"
     found = db.column(
         f"""
-        SELECT asked FROM json_array_elements_text(%(names)s) asked,
-        LATERAL (SELECT FROM files WHERE {unindexed("stream_id = %(stream)s")} AND name = asked LIMIT 1) taken
+        SELECT asked FROM json_array_elements_text(%(names)s) asked, LATERAL (
+            SELECT FROM files WHERE {named} UNION ALL SELECT FROM reused_files WHERE {named} LIMIT 1) taken
         """,
         stream=stream_id,
         names=as_json(list(names)),

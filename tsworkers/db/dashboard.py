@@ -9,8 +9,8 @@ from tsworkers.model.reports import Cause
 _NO_BOUND = str(2**63 - 1)
 _AT_REST = "status IN ('Completed', 'Archived', 'Cancelled')"
 _MATCHING = "strpos(lower(concat_ws(' ', id, name, label, owner, status)), lower(%(text)s)) > 0"
-# A recovery parcel is born Done, with an id beyond the whole queue however long ago that was.
-_RAN = "FILTER (WHERE recovers_id IS NULL)"
+# A recovery parcel, or one taken over, is born Done. Its id says nothing of when any job ran.
+_RAN = "FILTER (WHERE recovers_id IS NULL AND reuses_id IS NULL)"
 _BEGAN = "status_since - make_interval(secs => coalesce((usage ->> 'wall_seconds')::float, 0))"
 
 

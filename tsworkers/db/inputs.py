@@ -39,20 +39,6 @@ class InputRow(NamedTuple):
     reason: str | None
 
 
-class Leaf(NamedTuple):
-    """An input, or a portion that it was split into."""
-
-    # The hash of the input that was fed.
-    root: str
-    undone: bool
-    hash: str
-    lfn: str | None
-    lfn_size: int
-    events: int
-    descriptor: Json
-    mask: list[str] | None
-
-
 _DETAILS = columns_of(InputRow)
 
 
@@ -60,12 +46,18 @@ def new_ids(db: Session, count: int) -> list[int]:
     return db.column("SELECT nextval('inputs_id_seq') FROM generate_series(1, %(n)s)", n=count)
 
 
-def pool(db: Session, transformation_id: int, after: int, limit: int) -> list[PooledInput]:
-    """Unassigned inputs that are neither delayed nor kept together for a retry."""
+def pool(
+    db: Session, transformation_id: int, after: int, limit: int, *, taking_over: bool = False
+) -> list[PooledInput]:
+    """Unassigned inputs that are not delayed, nor kept together for a retry, nor for a takeover."""
+    withheld = f"""EXISTS (
+        SELECT FROM planned_inputs p
+        WHERE (p.transformation_id, p.hash) = (%(transformation)s, inputs.hash) AND withheld {PER_ROW})"""
     rows = db.rows(
         f"""
         SELECT id, lfn, lfn_size, descriptor FROM inputs
-        WHERE {IN_STATUS} AND {_NOT_DELAYED} AND retry_group IS NULL {IN_ORDER}
+        WHERE {IN_STATUS} AND {_NOT_DELAYED} AND retry_group IS NULL
+          AND NOT {withheld if taking_over else "false"} {IN_ORDER}
         """,
         transformation=transformation_id,
         status=InputStatus.UNASSIGNED,
@@ -169,29 +161,6 @@ def a_reason_to_wait(db: Session, transformation_id: int) -> str | None:
         transformation=transformation_id,
     )
     return reason
-
-
-def left_by(db: Session, transformation_id: int, hashes: Iterable[str]) -> list[Leaf]:
-    """For each of these that a transformation has: itself, and each of its leaves that is not Processed."""
-    return db.rows_as(
-        Leaf,
-        f"""
-        WITH RECURSIVE tree AS (
-            SELECT asked AS root, found.* FROM json_array_elements_text(%(hashes)s) asked, LATERAL (
-                SELECT * FROM inputs WHERE {_ASKED} LIMIT 1
-            ) found
-            UNION ALL
-            SELECT root, child.* FROM tree, LATERAL (
-                SELECT * FROM inputs WHERE parent_id = tree.id {PER_ROW}) child
-            WHERE tree.status = 'Split'
-        )
-        SELECT root, status NOT IN ('Processed', 'Split') AS undone, replace(hash::text, '-', '') AS hash,
-               lfn, lfn_size, events, descriptor, mask
-        FROM tree ORDER BY id
-        """,
-        transformation=transformation_id,
-        hashes=as_json(list(hashes)),
-    )
 
 
 def by_id(db: Session, ids: Iterable[int]) -> dict[int, InputRow]:

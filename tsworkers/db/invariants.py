@@ -12,7 +12,8 @@ _STREAMS = "(SELECT * FROM streams WHERE transformation_id = %(transformation)s)
 _FED = "(SELECT * FROM inputs WHERE transformation_id = %(transformation)s AND parent_id IS NULL)"
 _UPSTREAM = f"""(
     SELECT o.*, o.number <= coalesce((%(bookmarks)s::json ->> stream_id::text)::bigint, 0) AS passed
-    FROM {streams.ENTRIES} o WHERE stream_id = ANY(%(sources)s::int[]))"""
+    FROM {streams.ENTRIES} o
+    WHERE NOT (delivered_before AND %(external)s) AND stream_id = ANY(%(sources)s::int[]))"""
 
 
 @dataclass(frozen=True)
@@ -85,11 +86,12 @@ OUTPUTS_REGISTERED = Invariant(
         <> (last_number, last_number, last_number)
     UNION ALL
     SELECT format('%%s (parcel %%s is %%s)', f.lfn, f.parcel_id, coalesce(p.status::text, 'missing'))
-    FROM files f LEFT JOIN {_PARCELS} p ON p.id = f.parcel_id
+    FROM {streams.FILES} f LEFT JOIN {_PARCELS} p ON p.id = f.parcel_id
     WHERE f.stream_id = ANY(ARRAY(SELECT id FROM {_STREAMS} s)) AND p.status IS DISTINCT FROM 'Done'
     """,
 )
-# Inputs that an operator added are marked by a mask with no parent.
+# Inputs that an operator added are marked by a mask with no parent. A file that is or was withdrawn
+# may have been passed over.
 EDGE_EXACT = Invariant(
     "edge-exact",
     "upstream outputs behind the bookmark that were not fed, or fed inputs that no producer made",
@@ -98,7 +100,9 @@ EDGE_EXACT = Invariant(
                   coalesce(i.lfn, o.lfn), coalesce(i.descriptor, o.descriptor))
     FROM {_FED} i FULL JOIN {_UPSTREAM} o
         ON (coalesce(i.lfn, ''), i.descriptor::jsonb) = (coalesce(o.lfn, ''), o.descriptor::jsonb)
-    WHERE i.id IS NULL AND (o.passed OR %(exhausted)s) OR o.number IS NULL AND i.mask IS NULL
+    WHERE i.id IS NULL AND (o.passed OR %(exhausted)s) AND NOT EXISTS (
+            SELECT FROM withdrawals JOIN files f ON f.id = file_id WHERE f.lfn = o.lfn COLLATE "C")
+        OR o.number IS NULL AND i.mask IS NULL
     """,
 )
 

@@ -17,7 +17,7 @@ _MUTEX = {
     Role.ACT: 5,
     Role.STEER: 6,
 }
-_GATE, _SLOTS, _ORIGIN, CLAIM, _FILE = 10, 11, 12, 13, 14
+_GATE, _SLOTS, _ORIGIN, CLAIM, _FILE, _SHARING = 10, 11, 12, 13, 14, 15
 
 
 @contextmanager
@@ -62,6 +62,12 @@ def slots(db: Session, workgraph_key: int) -> None:
 def origin(db: Session, document: str) -> None:
     """Makes two `run` commands for one document find the same workgraph."""
     db.execute(f"SELECT pg_advisory_xact_lock({_ORIGIN}, hashtext(%(path)s))", path=document)
+
+
+def sharing(db: Session, *, exclusive: bool) -> None:
+    """Makes a plan that comes to share files (exclusive) and a removal of them (shared) take turns."""
+    function = "pg_advisory_xact_lock" if exclusive else "pg_advisory_xact_lock_shared"
+    db.execute(f"SELECT {function}({_SHARING}, 0)")
 
 
 @contextmanager

@@ -54,6 +54,8 @@ class ParcelRow(NamedTuple):
     usage: Json | None
     kept: list[str] | None
     kept_outputs: list[Json] | None
+    # Of one that was taken over: the parcel whose job did the work.
+    reuses_id: int | None
 
     @property
     def partners(self) -> dict[str, list[Partner]]:
@@ -170,7 +172,8 @@ def consumption(db: Session, transformation_id: int) -> Consumption:
             coalesce(sum((usage ->> 'cpu_seconds')::float), 0),
             coalesce(max((usage ->> 'wall_seconds')::float), 0),
             coalesce(max((usage ->> 'peak_memory_bytes')::bigint), 0)
-        FROM parcels WHERE transformation_id = %(transformation)s AND status = 'Done'
+        FROM parcels
+        WHERE transformation_id = %(transformation)s AND status = 'Done' AND reuses_id IS NULL
         """,
         transformation=transformation_id,
     )[0]

@@ -23,6 +23,13 @@ _IN_FORCE = f"""
       AND transformation_id IN (0, %(transformation)s) ORDER BY transformation_id DESC LIMIT 1"""
 
 
+def same_version(one: str, other: str) -> str:
+    """SQL for whether two rows are known to be of the same bytes. Null if that is not known."""
+    return f"""CASE WHEN {one}.checksum IS NOT NULL AND {other}.checksum IS NOT NULL
+        THEN {one}.checksum = {other}.checksum
+        ELSE {one}.size = {other}.size AND {one}.stamp = {other}.stamp END"""
+
+
 class Pin(NamedTuple):
     lfn: str
     size: int
@@ -49,36 +56,40 @@ class Standing(NamedTuple):
 
 def add(db: Session, key: int, pins: Sequence[Pin], *, awaited_by: int | None = None) -> None:
     """A file that is pinned already keeps its pin."""
-    _insert(db, key, 0, pins, awaited_by, "DO NOTHING")
-
-
-def accept(db: Session, key: int, transformation_id: int, pins: Sequence[Pin]) -> None:
-    """From now on, one transformation works with these versions."""
-    changes = ", ".join(f"{name} = excluded.{name}" for name in Pin._fields)
-    _insert(db, key, transformation_id, pins, None, f"DO UPDATE SET {changes}")
-
-
-def _insert(
-    db: Session,
-    key: int,
-    transformation_id: int,
-    pins: Sequence[Pin],
-    awaited_by: int | None,
-    action: str,
-) -> None:
     if pins:
         db.execute(
             f"""
             INSERT INTO pins (workgraph_key, transformation_id, awaited_by, {_COLUMNS})
-            SELECT DISTINCT ON (lfn) %(key)s, %(transformation)s, %(awaited_by)s::int, {_COLUMNS}
+            SELECT DISTINCT ON (lfn) %(key)s, 0, %(awaited_by)s::int, {_COLUMNS}
             FROM json_populate_recordset(NULL::pins, %(pins)s) ORDER BY lfn
-            ON CONFLICT (lfn, workgraph_key, transformation_id) {action}
+            ON CONFLICT DO NOTHING
             """,
             key=key,
-            transformation=transformation_id,
             awaited_by=awaited_by,
             pins=as_json([pin._asdict() for pin in pins]),
         )
+
+
+def accept(db: Session, key: int, transformation_id: int, pins: Sequence[Pin]) -> None:
+    """From now on, one transformation works with these versions."""
+    if not pins:
+        return
+    changes = ", ".join(f"{name} = excluded.{name}" for name in (*Pin._fields, "since_parcel"))
+    db.execute(
+        f"""
+        INSERT INTO pins (workgraph_key, transformation_id, since_parcel, {_COLUMNS})
+        SELECT DISTINCT ON (f.lfn) %(key)s, %(transformation)s,
+            CASE WHEN {same_version("p", "f")} AND p.secondary IS NOT DISTINCT FROM f.secondary
+                 THEN p.since_parcel ELSE nextval('parcels_id_seq') END,
+            {", ".join(f"f.{name}" for name in Pin._fields)}
+        FROM json_populate_recordset(NULL::pins, %(pins)s) f CROSS JOIN LATERAL (SELECT f.lfn AS asked) a
+        LEFT JOIN LATERAL ({_IN_FORCE}) p ON true ORDER BY f.lfn
+        ON CONFLICT (lfn, workgraph_key, transformation_id) DO UPDATE SET {changes}
+        """,
+        key=key,
+        transformation=transformation_id,
+        pins=as_json([pin._asdict() for pin in pins]),
+    )
 
 
 def standing(db: Session, key: int, lfns: Iterable[str]) -> list[Standing]:
@@ -225,3 +236,53 @@ def awaited(db: Session, transformation_id: int) -> tuple[int, str | None]:
 
 def forget_awaited(db: Session, transformation_id: int) -> None:
     db.execute("UPDATE pins SET awaited_by = NULL WHERE awaited_by = %(id)s", id=transformation_id)
+
+
+def vouching(db: Session, key: int, lfns: Iterable[str]) -> dict[str, Pin]:
+    """Those of a workgraph's own pins of these files that all of its jobs worked with."""
+    found = db.rows_as(
+        _pin,
+        f"""
+        SELECT {_COLUMNS} FROM {_ASKED}, LATERAL ({_IN_FORCE}) p WHERE since_parcel = 0
+        """,
+        key=key,
+        transformation=0,
+        lfns=as_json(list(lfns)),
+    )
+    return {pin.lfn: pin for pin in found}
+
+
+def _pin(*columns: Any) -> Pin:
+    pin = Pin(*columns)
+    return pin._replace(
+        secondary={
+            name: Version.model_validate(part) for name, part in (pin.secondary or {}).items()
+        }
+    )
+
+
+def names(db: Session, key: int, *, with_secondary: bool) -> list[str]:
+    """The LFNs of the files that a workgraph has taken, or of those that have secondary files."""
+    return db.column(
+        """
+        SELECT DISTINCT lfn FROM pins WHERE workgraph_key = %(key)s AND awaited_by IS NULL
+          AND (secondary IS NOT NULL OR NOT %(with_secondary)s)
+        """,
+        key=key,
+        with_secondary=with_secondary,
+    )
+
+
+def latest(db: Session, key: int, lfns: Iterable[str]) -> dict[str, Pin]:
+    """The version of each of these files that a workgraph last accepted."""
+    found = db.rows_as(
+        _pin,
+        f"""
+        SELECT {_COLUMNS} FROM {_ASKED}, LATERAL (
+            SELECT * FROM pins WHERE lfn = asked COLLATE "C" AND {_IN_WORKGRAPH}
+            ORDER BY since_parcel DESC, transformation_id DESC LIMIT 1) p
+        """,
+        key=key,
+        lfns=as_json(list(lfns)),
+    )
+    return {pin.lfn: pin for pin in found}

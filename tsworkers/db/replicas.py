@@ -63,7 +63,7 @@ def record_arrived(
 
 
 def on_record(db: Session, file_id: int) -> list[Location]:
-    """All its replicas, also those that are coming, going or withdrawn."""
+    """All its replicas, also those that are coming, going or outdated."""
     return db.rows_as(
         Location,
         """
@@ -77,7 +77,7 @@ def on_record(db: Session, file_id: int) -> list[Location]:
 def mark_going(
     db: Session, file_ids: Iterable[int], storages: list[str] | None = None
 ) -> list[Location]:
-    """Withdraw these files' replicas, or those on some storages, and return where the bytes are."""
+    """Mark these files' replicas, or those on some storages, unavailable. Return where the bytes are."""
     return db.rows_as(
         Location,
         f"""
@@ -111,7 +111,7 @@ def record_removed(
     )
 
 
-def withdrawn(db: Session, lfn: str, storage: str | None) -> bool:
+def gone_on_record(db: Session, lfn: str, storage: str | None) -> bool:
     """Whether the absence of one replica, or with None of them all, is on record."""
     on_record = db.value(
         """

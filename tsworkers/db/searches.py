@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from tsworkers.db import catalogue
+from tsworkers.db import catalogue, lines
 from tsworkers.db.planner import PER_ROW
 from tsworkers.db.session import Session, as_json, id_array
 from tsworkers.model.cells import NUMERAL, column_name
@@ -17,10 +17,15 @@ _LINKS = {"ancestors": ("file_id", "parent_id"), "descendants": ("parent_id", "f
 
 # Every output has these keys of its own.
 _OF_EVERY_OUTPUT = {"workgraph", "step", "output"}
+_OF_HOLDER = {"workgraph": "w.id::text", "step": "t.name"}
 
 
-def _matching(conditions: Conditions) -> tuple[str, dict[str, object]]:
-    """A number matches the number in a text too, as in `0099`; a text matches only as it is typed."""
+def matching(conditions: Conditions, *, outputs_too: bool = True) -> tuple[str, dict[str, object]]:
+    """SQL for whether a row's `metadata` matches, and its parameters.
+
+    A number matches the number in a text too, as in `0099`; a text matches only as it is typed.
+    With `outputs_too`, the row `f` is a file, and also has the `workgraph` and `step` that took it over.
+    """
     clauses, values = ["true"], dict[str, object]({"numeral": NUMERAL})
     for at, key in enumerate(conditions.keys):
         values |= {f"key{at}": key, f"column{at}": column_name(key)}
@@ -40,6 +45,8 @@ def _matching(conditions: Conditions) -> tuple[str, dict[str, object]]:
                 "others": f"{value} @> ANY(%(others{at})s::jsonb[])",
             }
             asked = [test for kind, test in tests.items() if values[f"{kind}{at}"]]
+            if outputs_too and key in _OF_HOLDER:
+                asked.append(_taken_over(f"{_OF_HOLDER[key]} = ANY(%(texts{at})s::text[])"))
             clauses.append(f"({' OR '.join(asked) or 'false'})")
         bounds = conditions.ranges.get(key, (None, None))
         for side, (operator, bound) in enumerate(zip((">=", "<="), bounds, strict=True)):
@@ -51,8 +58,17 @@ def _matching(conditions: Conditions) -> tuple[str, dict[str, object]]:
     return " AND ".join(clauses), values
 
 
+def _taken_over(by: str) -> str:
+    return f"""EXISTS (
+        SELECT FROM reused_files r WHERE r.file_id = f.id AND NOT delivered_before
+          AND r.stream_id IN (SELECT s.id FROM {lines.OWNED_STREAMS} WHERE {by}) {PER_ROW})"""
+
+
 def _may_be_fed(conditions: Conditions, *, inherited: bool) -> str:
-    """An output matches only a query that names a key of its own. Those that it inherited only narrow."""
+    """An output matches only a query that names a key of its own. Those that it inherited only narrow.
+
+    Withdrawn and superseded files never match, nor do the outputs of the line that asks.
+    """
     named = (
         "true"
         if inherited or _OF_EVERY_OUTPUT.intersection(conditions.keys)
@@ -61,7 +77,9 @@ def _may_be_fed(conditions: Conditions, *, inherited: bool) -> str:
             WHERE (t.definition -> 'metadata' -> s.name)::jsonb ?| %(keys)s::text[])"""
     )
     # A secondary file has no descriptor: it goes with its primary.
-    return f"(stream_id IS NULL OR descriptor IS NOT NULL AND {named})"
+    return f"""f.id NOT IN (SELECT file_id FROM withdrawals WHERE withdrawn) AND (
+        stream_id IS NULL OR descriptor IS NOT NULL AND {named} AND NOT {lines.superseded("f")}
+          AND stream_id NOT IN (SELECT s.id FROM {lines.OWNED_STREAMS} WHERE w.line = %(line)s))"""
 
 
 def metadata_keys(db: Session) -> set[str]:
@@ -90,25 +108,32 @@ class Scanned(NamedTuple):
 
 
 def scan(
-    db: Session, conditions: Conditions, after: Sequence[int], limit: int, *, inherited: bool
+    db: Session,
+    conditions: Conditions,
+    after: Sequence[int],
+    limit: int,
+    *,
+    inherited: bool,
+    line: int,
 ) -> list[Scanned]:
     """Of the next `limit` files in order of registration, those that match, and always the last."""
-    matching, values = _matching(conditions)
+    matches, values = matching(conditions)
     return db.rows_as(
         Scanned,
         f"""
         SELECT xid, id, lfn, size, metadata, matches FROM (
             SELECT registered_in::text::bigint AS xid, id, lfn, size, metadata,
-                ({matching}) IS TRUE AND {_may_be_fed(conditions, inherited=inherited)} AND EXISTS (
-                    SELECT FROM replicas WHERE file_id = page.id AND available {PER_ROW}) AS matches,
+                ({matches}) IS TRUE AND {_may_be_fed(conditions, inherited=inherited)} AND EXISTS (
+                    SELECT FROM replicas WHERE file_id = f.id AND available {PER_ROW}) AS matches,
                 lead(id) OVER (ORDER BY registered_in, id) IS NULL AS last
             FROM (SELECT * FROM files WHERE (registered_in, id) > (%(xid)s::text::xid8, %(id)s)
-                  ORDER BY registered_in, id LIMIT %(limit)s) page
+                  ORDER BY registered_in, id LIMIT %(limit)s) f
         ) judged WHERE matches OR last ORDER BY xid, id
         """,
         xid=after[0],
         id=after[1],
         keys=conditions.keys,
+        line=line,
         limit=limit,
         **values,
     )
@@ -117,12 +142,12 @@ def scan(
 def page(
     db: Session, conditions: Conditions, prefix: str, after: str, limit: int
 ) -> list[catalogue.FileRow]:
-    matching, values = _matching(conditions)
+    matches, values = matching(conditions)
     return catalogue.select(
         db,
         f"""
         WHERE lfn > %(after)s AND lfn >= %(prefix)s AND lfn < %(prefix)s || chr(1114111)
-          AND {matching} AND NOT starts_with(lfn, '{SIMULATED_DIRECTORY}') ORDER BY lfn LIMIT %(limit)s
+          AND {matches} AND NOT starts_with(lfn, '{SIMULATED_DIRECTORY}') ORDER BY lfn LIMIT %(limit)s
         """,
         prefix=prefix,
         after=after,

@@ -103,6 +103,7 @@ class Session:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self._lost = False
+        self._rehearsing = False
 
     def execute(self, sql: str, /, **parameters: object) -> CursorResult[*tuple[Any, ...]]:
         self._lost = self._lost or self.connection.invalidated
@@ -152,6 +153,9 @@ class Session:
 
     @contextmanager
     def transaction(self, mode: str = "") -> Iterator[None]:
+        if self._rehearsing:
+            yield
+            return
         self.execute(f"BEGIN {mode}")
         try:
             yield
@@ -160,6 +164,18 @@ class Session:
                 self.execute("ROLLBACK")
             raise
         self.commit()
+
+    @contextmanager
+    def rehearsal(self) -> Iterator[None]:
+        """Undo all that the block does, its transactions included. Nobody else ever sees it."""
+        self.execute("BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0")
+        self._rehearsing = True
+        try:
+            yield
+        finally:
+            self._rehearsing = False
+            with suppress(DatabaseUnavailable):
+                self.execute("ROLLBACK")
 
     def allow_idling(self) -> None:
         """For a session that holds no lock while it does slow work, such as reading large files."""

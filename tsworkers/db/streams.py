@@ -7,14 +7,25 @@ input's stream, which may be seeds, have a table of their own.
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from tsworkers.db.session import Session, as_json
+from tsworkers.db.planner import PER_ROW, unindexed
+from tsworkers.db.session import Session, as_json, id_array
 from tsworkers.model.identity import Json
 from tsworkers.model.proposals import Input
 
-ENTRIES = """(
-    SELECT stream_id, number, lfn::text COLLATE "default", size AS lfn_size, descriptor
-    FROM files WHERE descriptor IS NOT NULL
-    UNION ALL SELECT stream_id, number, lfn, lfn_size, descriptor FROM shared_inputs)"""
+# The files of output streams: those that their own jobs made, and those that they took over.
+FILES = f"""(
+    SELECT stream_id, number, id, lfn, size, descriptor, parcel_id, name, removed_at,
+        false AS reused, false AS delivered_before, false AS kept
+    FROM files
+    UNION ALL
+    SELECT r.stream_id, r.number, f.id, lfn, size, descriptor, r.parcel_id, r.name, removed_at,
+        true, delivered_before, kept
+    FROM reused_files r, LATERAL (SELECT * FROM files WHERE id = r.file_id {PER_ROW}) f)"""
+
+ENTRIES = f"""(
+    SELECT stream_id, number, lfn::text COLLATE "default", size AS lfn_size, descriptor, delivered_before
+    FROM {FILES} files WHERE descriptor IS NOT NULL
+    UNION ALL SELECT stream_id, number, lfn, lfn_size, descriptor, false FROM shared_inputs)"""
 
 
 def create(db: Session, transformation_id: int, names: Iterable[str]) -> None:
@@ -62,7 +73,7 @@ class StreamRow(NamedTuple):
 
 
 def of_workgraph(db: Session, workgraph_key: int) -> dict[str, StreamRow]:
-    """By `step/output`, with those of other workgraphs that it reuses."""
+    """By `step/output`, with those of other workgraphs that it follows."""
     rows = db.rows(
         """
         SELECT t.name || '/' || s.name AS path, s.id, s.name, transformation_id, last_number
@@ -76,11 +87,11 @@ def of_workgraph(db: Session, workgraph_key: int) -> dict[str, StreamRow]:
     return {path: StreamRow(*stream) for path, *stream in rows}
 
 
-def read(db: Session, stream_id: int, after: int, limit: int) -> list[tuple[int, Input]]:
-    """The next entries, each with its number."""
+def read(db: Session, stream_id: int, after: int, limit: int) -> list[tuple[int, Input, bool]]:
+    """The next entries, each with its number and whether it is left to an earlier workgraph to deliver."""
     rows = db.rows(
         f"""
-        SELECT number, lfn, descriptor, lfn_size FROM {ENTRIES} entries
+        SELECT number, delivered_before, lfn, descriptor, lfn_size FROM {ENTRIES} entries
         WHERE stream_id = %(id)s AND number > %(after)s AND number <= %(after)s + %(limit)s
         ORDER BY number
         """,
@@ -88,12 +99,73 @@ def read(db: Session, stream_id: int, after: int, limit: int) -> list[tuple[int,
         after=after,
         limit=limit,
     )
-    return [(number, Input(lfn, descriptor, size)) for number, lfn, descriptor, size in rows]
+    return [(number, Input(*entry), before) for number, before, *entry in rows]
 
 
 def intact(db: Session, stream_id: int) -> bool:
     """Whether none of its files has been removed."""
     return not db.value(
-        "SELECT true FROM files WHERE stream_id = %(id)s AND removed_at IS NOT NULL LIMIT 1",
+        f"SELECT true FROM {FILES} files WHERE stream_id = %(id)s AND removed_at IS NOT NULL LIMIT 1",
         id=stream_id,
     )
+
+
+def place_of(db: Session, stream_ids: Sequence[int], file_id: int) -> tuple[int, int] | None:
+    """The id of the one of these streams that has a file, and the file's number in it."""
+    found = db.rows(
+        f"""
+        SELECT stream_id, number FROM (
+            SELECT stream_id, number FROM files WHERE id = %(id)s
+            UNION ALL SELECT stream_id, number FROM reused_files WHERE file_id = %(id)s
+        ) places WHERE {unindexed("stream_id = ANY(%(streams)s::int[])")}
+        """,
+        streams=list(stream_ids),
+        id=file_id,
+    )
+    return (found[0][0], found[0][1]) if found else None
+
+
+def reuse(db: Session, entries: Sequence[Json]) -> None:
+    """Add entries for files that an earlier workgraph's jobs made."""
+    db.execute(
+        "INSERT INTO reused_files SELECT * FROM json_populate_recordset(NULL::reused_files, %(rows)s)",
+        rows=as_json(entries),
+    )
+
+
+def holding(db: Session, stream_ids: Iterable[int], file_ids: Iterable[int]) -> set[int]:
+    """Those of these files that are in one of these streams."""
+    among = unindexed("stream_id = ANY(%(streams)s::int[])")
+    found = db.column(
+        f"""
+        SELECT id FROM files WHERE id = ANY(%(ids)s) AND {among}
+        UNION SELECT file_id FROM reused_files WHERE file_id = ANY(%(ids)s) AND {among}
+        """,
+        streams=list(stream_ids),
+        ids=id_array(file_ids),
+    )
+    return set(found)
+
+
+def reused_by(db: Session, transformation_id: int, parcel_id: int) -> list[str]:
+    """The LFNs of the outputs of a parcel that was taken over."""
+    return db.column(
+        """
+        SELECT lfn FROM reused_files r JOIN files f ON f.id = file_id WHERE r.parcel_id = %(parcel)s
+          AND r.stream_id = ANY(ARRAY(SELECT id FROM streams WHERE transformation_id = %(transformation)s))
+        ORDER BY lfn
+        """,
+        transformation=transformation_id,
+        parcel=parcel_id,
+    )
+
+
+def count_delivered_before(db: Session, stream_ids: Sequence[int]) -> int:
+    count: int = db.value(
+        """
+        SELECT count(DISTINCT (stream_id, number)) FROM reused_files
+        WHERE stream_id = ANY(%(ids)s::int[]) AND delivered_before
+        """,
+        ids=list(stream_ids),
+    )
+    return count

@@ -1,11 +1,11 @@
-"""Workgraphs and their transformation transformations."""
+"""Workgraphs and their transformations."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import BaseModel
 
-from tsworkers.db import counters
+from tsworkers.db import counters, lines
 from tsworkers.db.session import Session, as_json
 from tsworkers.model.definition import CompiledTransformation, Process
 from tsworkers.model.entities import Transformation, Workgraph
@@ -17,7 +17,7 @@ _TRANSFORMATIONS = f"""
         ARRAY(SELECT consumer_id FROM edges WHERE producer_id = t.id) AS consumers,
         ARRAY(SELECT consumer_id FROM edges WHERE producer_id = t.id AND waits) AS waiters,
         (SELECT json_agg(c) FROM ({counters.current("t.id")}) c) AS counts
-    FROM transformations t JOIN workgraphs w ON w.key = t.workgraph_key"""
+    FROM transformations t JOIN {lines.WORKGRAPHS} w ON w.key = t.workgraph_key"""
 
 
 def _column(value: object) -> object:
@@ -42,8 +42,11 @@ def _update(db: Session, table: str, key: str, row: int, values: dict[str, objec
     )
 
 
-def insert(db: Session, **values: object) -> int:
-    return _insert(db, "workgraphs", "key", values)
+def insert(db: Session, *, line: int | None, **values: object) -> int:
+    """Without a `line`, it begins one."""
+    key = _insert(db, "workgraphs", "key", values)
+    update(db, key, line=line or key)
+    return key
 
 
 def insert_transformation(
@@ -60,6 +63,19 @@ def insert_transformation(
         "plugins": compiled.plugins,
     }
     return _insert(db, "transformations", "id", values)
+
+
+def waits_of(db: Session, consumer_id: int) -> dict[str, bool]:
+    """Its producers within its workgraph, by name, and whether its packer waits on each."""
+    rows = db.rows(
+        """
+        SELECT producer.name, waits FROM edges JOIN transformations consumer ON consumer.id = consumer_id
+        JOIN transformations producer ON producer.id = producer_id
+        WHERE consumer_id = %(id)s AND producer.workgraph_key = consumer.workgraph_key
+        """,
+        id=consumer_id,
+    )
+    return dict(rows)
 
 
 def link(db: Session, producer_id: int, consumer_id: int, *, waits: bool) -> None:
@@ -102,7 +118,7 @@ def bump_epoch(db: Session, key: int) -> None:
 
 
 def _workgraphs(db: Session, clauses: str, **parameters: object) -> list[Workgraph]:
-    rows = db.column(f"SELECT to_json(w) FROM workgraphs w {clauses}", **parameters)
+    rows = db.column(f"SELECT to_json(w) FROM {lines.WORKGRAPHS} w {clauses}", **parameters)
     return [Workgraph.model_validate(row) for row in rows]
 
 
@@ -134,23 +150,24 @@ def with_id_containing(db: Session, part: str) -> list[Workgraph]:
     return _workgraphs(db, "WHERE strpos(id::text, lower(%(part)s)) > 0 LIMIT 5", part=part)
 
 
-class Run(NamedTuple):
-    key: int
-    fingerprint: dict[str, str]
-
-
-def runs_of(db: Session, origin: str, owner: str) -> list[Run]:
-    """One owner's submissions of a document that were not cancelled, newest first."""
-    return db.rows_as(
-        Run,
-        """
-        SELECT key, fingerprint FROM workgraphs
-        WHERE origin = %(origin)s AND owner = %(owner)s
-          AND status NOT IN ('Cancelling', 'Cancelled')
-        ORDER BY key DESC
-        """,
+def runs_of(db: Session, origin: str, owner: str, name: str) -> list[Workgraph]:
+    """One owner's submissions of a document under one name that still stand, newest first."""
+    return _workgraphs(
+        db,
+        f"""WHERE origin = %(origin)s AND owner = %(owner)s AND name = %(name)s AND {lines.STANDING}
+            ORDER BY key DESC""",
         origin=origin,
         owner=owner,
+        name=name,
+    )
+
+
+def in_lines(db: Session, line_keys: Sequence[int]) -> list[Workgraph]:
+    """Those that were not cancelled, newest first."""
+    return _workgraphs(
+        db,
+        "WHERE line = ANY(%(lines)s) AND status NOT IN ('Cancelling', 'Cancelled') ORDER BY key DESC",
+        lines=list(line_keys),
     )
 
 

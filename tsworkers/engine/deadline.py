@@ -1,6 +1,7 @@
 """A limit on how long a call to a plugin or a backend may take."""
 
 import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -15,9 +16,12 @@ class _Overdue(BaseException):
 def deadline(seconds: float, who: object, error: type[TsworkersError]) -> Iterator[None]:
     """Raise `error` if the block takes longer than `seconds`.
 
-    It works only in the main thread, where every task runs. It interrupts sleeps and blocking
-    reads.
+    It interrupts sleeps and blocking reads, but only in the main thread, where every task runs. In
+    an API request there is no limit, and only its caller waits.
     """
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
 
     def interrupt(*_: object) -> None:
         raise _Overdue

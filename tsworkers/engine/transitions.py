@@ -58,6 +58,15 @@ def move_inputs_if(
     return set(moves.move_rows_if(batch.db, "inputs", old, new, rows))
 
 
+def settle_at_once(batch: Batch, new: InputStatus, rows: Sequence[Values]) -> set[int]:
+    """Take the inputs that are still Unassigned through Assigned to `new`, as one write."""
+    if not rows:
+        return set()
+    machines.INPUT.check(InputStatus.UNASSIGNED, InputStatus.ASSIGNED)
+    machines.INPUT.check(InputStatus.ASSIGNED, new)
+    return set(moves.move_rows_if(batch.db, "inputs", InputStatus.UNASSIGNED, new, rows))
+
+
 def move_parcels_if(
     batch: Batch, old: ParcelStatus, new: ParcelStatus, rows: Sequence[Values]
 ) -> set[int]:

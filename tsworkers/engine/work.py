@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from tsworkers.db import locks, log, wakeups, workgraphs
@@ -44,6 +44,10 @@ class Batch:
     author: str
     wakes: dict[tuple[Role, int], bool] = field(default_factory=dict)
     entries: list[Json] = field(default_factory=list)
+
+    def about(self, key: int) -> "Batch":
+        """This same transaction, for changes to another workgraph. It does not take that one's gate."""
+        return replace(self, key=key)
 
     def transformation(self, transformation_id: int) -> Transformation:
         return workgraphs.transformation(self.db, transformation_id)

@@ -30,7 +30,11 @@ class WorkgraphCommand(StrEnum):
         command._value_, command.help, command.legal, command.warning = name, help_, legal, warning
         return command
 
-    START = "start", "Start a submitted workgraph.", lambda w: w.status is W.NEW
+    START = (
+        "start",
+        "Start a submitted workgraph.",
+        lambda w: w.status is W.NEW and not w.superseded_by,
+    )
     DRAIN = (
         "drain",
         "Take in nothing more, and finish what is already in.",
@@ -51,7 +55,7 @@ class WorkgraphCommand(StrEnum):
     REOPEN = (
         "reopen",
         "Return a Finalizing workgraph to Active.",
-        lambda w: w.status is W.FINALIZING,
+        lambda w: w.status is W.FINALIZING and not w.superseded_by,
     )
     APPROVE = (
         "approve",
@@ -62,6 +66,6 @@ class WorkgraphCommand(StrEnum):
     ARCHIVE = (
         "archive",
         "Tidy up a Completed workgraph now, keeping its outputs.",
-        lambda w: w.status is W.COMPLETED,
+        lambda w: w.status is W.COMPLETED and not w.awaits_revision,
         "Archiving removes the intermediate files, logs and records of {done}. The outputs are kept.",
     )

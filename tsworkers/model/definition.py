@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, SkipValidation
 
+from tsworkers.model.errors import Problem
 from tsworkers.model.hints import Plugin, Requirements, Target
 from tsworkers.model.statuses import ActionList, Pauser
 from tsworkers.model.versions import Existing
@@ -82,16 +83,12 @@ class TransformationDefinition(BaseModel):
     shares: bool
     # Whether the feeder reckons with what became of its inputs, and so must hear of it.
     counts: bool
-    # The transformation of an earlier workgraph whose processed inputs are not fed again.
-    remainder_of: int | None = None
     held: Pauser | None
     packer: Plugin
     # Whether a failed parcel may be retried in parts.
     divisible: bool
     failure_hook: Plugin
     active_hook: Plugin | None
-    # Equal for two transformations that, with all above them, do the same work on the same inputs.
-    signature: str
 
     @property
     def removes(self) -> bool:
@@ -124,8 +121,6 @@ class CompiledTransformation(BaseModel):
     actions: dict[ActionList, list[Plugin]]
     # The transformations that it depends on, and whether its packer waits on each.
     producers: dict[str, bool]
-    # Its sources as the document names them.
-    takes: list[str]
     plugins: dict[str, str]
 
 
@@ -144,6 +139,8 @@ class CompiledWorkgraph(BaseModel):
     lfns: dict[str, tuple[str, int]]
     # The files that each fed input's feeder is to find, where that is known in advance.
     expected: SkipValidation[dict[str, list[Existing]]]
+    # The fed inputs whose feeder finds nothing. That is an error, unless the line removed their files.
+    empty: dict[str, Problem] = {}
     # A digest of each thing that, if changed, makes this a different run.
     fingerprint: dict[str, str]
 

@@ -11,13 +11,16 @@ from tsworkers.model.definition import TransformationDefinition, WorkgraphDefini
 from tsworkers.model.hints import Plugin, Requirements
 from tsworkers.model.identity import Json, short_id
 from tsworkers.model.jobs import Simulation, workgraph_directory
+from tsworkers.model.revisions import Revision
 from tsworkers.model.statuses import (
     CANCELLED_STATUSES,
     LIVE_INPUTS,
     LIVE_PARCELS,
+    RUNNING_STATUSES,
     SCOUTING_STATUSES,
     SIMULATED_BACKEND,
     Closing,
+    Deletion,
     Pauser,
     Role,
     Stopper,
@@ -71,6 +74,34 @@ class Workgraph(BaseModel, frozen=True):
     definition: WorkgraphDefinition
     hook_state: dict[str, Json]
     plugins: dict[str, str]
+    # The paths of its document and its inputs file, and a digest of each thing that it came from.
+    origin: str
+    inputs_file: str | None
+    fingerprint: dict[str, str]
+    line: int
+    revision: Revision | None
+    planning: bool
+    # The id of its line's newest revision, if that supersedes it.
+    superseded_by: str | None
+    # Whether a revision that supersedes it is Completed.
+    replaced: bool
+    # Why it is held until it is revised, if it is.
+    outdated: str | None
+    deletion: Deletion | None
+
+    @property
+    def remaining(self) -> bool:
+        return self.revision is not None and self.revision.remaining
+
+    @property
+    def awaits_revision(self) -> bool:
+        """Whether its files must stay, since the revision that supersedes it is not Completed."""
+        return self.superseded_by is not None and not self.replaced
+
+    @property
+    def works(self) -> bool:
+        """Whether its transformations may take on work."""
+        return not (self.stopping or self.planning or self.superseded_by or self.outdated)
 
     @property
     def scouting(self) -> bool:
@@ -127,15 +158,23 @@ class Transformation(BaseModel, frozen=True):
     waiters: list[int]
     inputs: Overview
     parcels: Overview
+    # How many of its Done parcels were taken over, and whether more are planned.
+    reused: int
+    taking_over: bool
+    # Whether archiving has kept records of its jobs.
+    recorded: bool
 
     @property
     def runs(self) -> bool:
         """Whether it may feed, pack and reserve."""
-        return self.status is TransformationStatus.ACTIVE and not self.workgraph.stopping
+        return self.status is TransformationStatus.ACTIVE and self.workgraph.works
 
     @property
     def held(self) -> str | None:
         """The reason that it is on hold for a fault of its own, or None."""
+        workgraph = self.workgraph
+        if workgraph.outdated and workgraph.status in RUNNING_STATUSES and not workgraph.stopping:
+            return None if workgraph.superseded_by else workgraph.outdated
         return "; ".join(self.holds.values()) or None if self.runs else None
 
     @property

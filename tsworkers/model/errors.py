@@ -47,6 +47,10 @@ class BadRequest(TsworkersError):
     exit_status = 2
 
 
+class NoInput(BadRequest):
+    """A feeder's arguments match nothing."""
+
+
 class BadDocument(BadRequest):
     def __init__(self, problems: Sequence[Problem]) -> None:
         super().__init__("\n".join(map(str, problems)))

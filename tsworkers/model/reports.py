@@ -10,10 +10,12 @@ from tsworkers.model.errors import Problem
 from tsworkers.model.hints import Plugin, Requirements
 from tsworkers.model.identity import Json, short_id
 from tsworkers.model.jobs import StoredFile, Usage
+from tsworkers.model.revisions import Revision
 from tsworkers.model.statuses import (
     ActionList,
     ActionResult,
     Closing,
+    Deletion,
     InputStatus,
     ParcelStatus,
     Pauser,
@@ -95,6 +97,8 @@ class TransformationReport(BaseModel):
     progress: Progress
     inputs: dict[InputStatus, int]
     parcels: dict[ParcelStatus, int]
+    # How many of its Done parcels were taken over from an earlier workgraph.
+    reused: int
     delayed: int
     producers: list[str]
     feeder: FeederReport
@@ -113,6 +117,14 @@ class WorkgraphSummary(OfWorkgraph):
     status_since: datetime
     created_at: datetime
     closing: Closing | None
+    # The same for a workgraph and its revisions.
+    line: int
+    revision: Revision | None
+    # The id of its line's newest revision, if that supersedes it.
+    superseded_by: str | None
+    # Whether a revision that supersedes it is Completed.
+    replaced: bool
+    deletion: Deletion | None
 
 
 class WorkgraphReport(WorkgraphSummary):
@@ -122,6 +134,8 @@ class WorkgraphReport(WorkgraphSummary):
     # Every status that it has had, in order.
     history: list[WorkgraphStatus]
     outputs: list[str]
+    # Some of its deliverables that are withdrawn, or that descend from a withdrawn file.
+    tainted: list[str]
     errors: list[RoleError]
     transformations: list[TransformationReport]
 
@@ -129,6 +143,31 @@ class WorkgraphReport(WorkgraphSummary):
 class Submitted(OfWorkgraph):
     status: WorkgraphStatus
     resumed: bool
+    # The id of the workgraph that it builds on, and what differs from that one.
+    revises: str | None = None
+    changes: list[str] = []
+    # If set, nothing was done, and `id` is the workgraph that would be superseded.
+    question: str | None = None
+    warnings: list[str] = []
+
+
+class StepPlan(BaseModel):
+    name: str
+    # How many jobs would be taken over, and how many would run.
+    reused: int
+    to_run: int
+    # How many of the latter have each reason.
+    reasons: dict[str, int]
+
+
+class Plan(BaseModel):
+    """What a submission would do. It counts on one file for each output of a job that must run."""
+
+    revises: str | None
+    # Whether it would only resume that workgraph.
+    resumes: bool = False
+    changes: list[str]
+    transformations: list[StepPlan]
     warnings: list[str] = []
 
 
@@ -192,6 +231,8 @@ class ParcelReport(BaseModel):
     created_at: datetime
     input_count: int
     recovers_id: int | None
+    # If it was taken over: the parcel whose job did the work.
+    reuses_id: int | None
     cancelling: bool
     # Those of `cancel` and `fail` that are possible now.
     commands: list[str]
@@ -237,6 +278,9 @@ class CataloguedFile(BaseModel):
     metadata: Json
     # URLs, by storage element.
     replicas: dict[str, str]
+    # Who withdrew it, and why.
+    withdrawn: str | None = None
+    superseded: bool = False
 
 
 class Relative(BaseModel):
@@ -246,10 +290,14 @@ class Relative(BaseModel):
     via: str
     metadata: Json
     removed: bool
+    withdrawn: bool
+    # The workgraph in which `--keep` let it stand although its step had changed.
+    kept_by: str | None
 
 
 class Lineage(BaseModel):
     file: CataloguedFile
+    kept_by: str | None
     ancestors: list[Relative]
     descendants: list[Relative]
     truncated: bool

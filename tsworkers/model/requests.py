@@ -12,20 +12,40 @@ from tsworkers.model.identity import Json
 from tsworkers.model.jobs import Simulation
 from tsworkers.model.statuses import InputStatus
 
+WorkgraphName = Annotated[str, Field(pattern=r"^[^/\x00-\x1f\x7f]+$", max_length=200)]
 RowId = Annotated[int, Field(ge=0, lt=2**63)]
 
 
-class Submission(Strict):
+class Revising(Strict):
+    """What every request that can make a revision may say."""
+
+    start: bool = False
+    remaining: bool = Field(False, description="Deliver only what no earlier workgraph delivered.")
+    keep: list[str] = Field([], description="Steps whose results stand although they changed.")
+    redo: list[str] = Field([], description="Steps of which no result stands.")
+    now: bool = Field(False, description="Kill the jobs of the workgraph that it supersedes.")
+
+
+class Revise(Revising):
+    """A revision from a workgraph's stored document."""
+
+    arguments: dict[str, Json] = Field({}, description="Feeder arguments to change, by fed input.")
+
+
+class Submission(Revising):
     bundle: Bundle
+    name: WorkgraphName | None = Field(None, description="Default: the document's id.")
     backend: str | None = None
     slots: int | None = Field(None, gt=0, lt=2**31)
     simulation: Simulation = Simulation()
-    start: bool = False
-    # Carry on with the same run of this document, if there is one; refuse if the last differs.
-    resume: bool = False
-    # Reuse this workgraph's unchanged steps, or with `remaining` feed only what it left.
-    from_workgraph: str | None = None
-    remaining: bool = False
+    resume: bool = Field(
+        False, description="Go on with this document's line: resume it, or revise it if it changed."
+    )
+    new_line: bool = Field(False, description="Begin a line, even with `from_workgraph`.")
+    from_workgraph: str | None = Field(None, description="The workgraph to revise or to build on.")
+    ask: bool = Field(
+        False, description="Change nothing, and ask, if what it would supersede has jobs in flight."
+    )
 
 
 class ScoutExtension(Strict):
@@ -81,3 +101,11 @@ class NewFiles(Strict):
     metadata: Json = {}
     parents: list[str] = []
     checksum: bool = True
+
+
+class Withdrawal(Strict):
+    """Files to mark as bad, or as good again: by name, or by their metadata."""
+
+    lfns: list[str] = Field([], max_length=10 * limits.PAGE_ROWS)
+    metadata: Json = {}
+    reason: str | None = Field(None, max_length=limits.REASON_CHARACTERS)

@@ -116,6 +116,14 @@ class Pauser(StrEnum):
     DOCUMENT = "document"
     HOOK = "hook"
     OPERATOR = "operator"
+    REVISION = "revision"
+
+
+class Deletion(StrEnum):
+    """How far `delete` has come with a workgraph's files."""
+
+    BEGUN = "begun"
+    DONE = "done"
 
 
 class Failure(StrEnum):

@@ -8,12 +8,18 @@ from tsworkers.engine.act.inspection import EXAMPLES
 from tsworkers.engine.files import constants
 from tsworkers.engine.files.stored import damage, output_pages
 from tsworkers.engine.work import Work
-from tsworkers.model.entities import Transformation
-from tsworkers.model.jobs import StoredFile, job_directory, workgraph_directory
+from tsworkers.model.entities import Transformation, Transformations
+from tsworkers.model.jobs import (
+    WORKGRAPHS_DIRECTORY,
+    StoredFile,
+    job_directory,
+    workgraph_directory,
+)
 from tsworkers.model.reports import Audit, Finding
 from tsworkers.model.requests import Selection
 from tsworkers.model.statuses import InputStatus, ParcelStatus, Stopper, WorkgraphStatus
 from tsworkers.model.versions import Version
+from tsworkers.operations import withdrawing
 from tsworkers.operations.references import find_workgraph
 from tsworkers.plugins import ReadsStreams, registry
 
@@ -43,13 +49,14 @@ def audit(work: Work, reference: str, *, quick: bool = False) -> Audit:
     with work.db.snapshot():
         transformations = workgraphs.transformations(work.db, key)
         workgraph = transformations[0].workgraph
-        whole = [] if workgraph.status in _ROWS_GOING else transformations
+        whole = [] if workgraph.status in _ROWS_GOING or workgraph.deletion else transformations
         findings = [
             finding for transformation in whole for finding in _check_rows(work, transformation)
         ]
+        findings += _withdrawn(work, transformations)
     files = 0
     work.db.allow_idling()
-    for transformation in [] if workgraph.simulated else transformations:
+    for transformation in [] if workgraph.simulated or workgraph.deletion else transformations:
         checks = {"files": (_outputs(work, transformation), not quick)}
         if whole:
             # Those that follow a shared input have the very files that its evaluator has read.
@@ -78,10 +85,7 @@ def _check_rows(work: Work, transformation: Transformation) -> Iterator[Finding]
     checks: list[tuple[invariants.Invariant, dict[str, object]]] = [
         (i, {}) for i in _OF_EVERY_TRANSFORMATION
     ]
-    if (
-        registry.declares("feeder", transformation.feeder.name, ReadsStreams)
-        and transformation.definition.remainder_of is None
-    ):
+    if registry.declares("feeder", transformation.feeder.name, ReadsStreams):
         known = streams.of_workgraph(work.db, transformation.workgraph.key)
         edge = {
             "sources": [known[source].id for source in transformation.feeder.args["sources"]],
@@ -90,6 +94,7 @@ def _check_rows(work: Work, transformation: Transformation) -> Iterator[Finding]
             ),
             "exhausted": transformation.feeder.stopped_by is Stopper.EXHAUSTION
             and not transformation.external,
+            "external": transformation.external,
         }
         checks.append((invariants.EDGE_EXACT, edge))
     for invariant, parameters in checks:
@@ -104,8 +109,20 @@ def _check_rows(work: Work, transformation: Transformation) -> Iterator[Finding]
             )
 
 
+def _withdrawn(work: Work, transformations: Transformations) -> Iterator[Finding]:
+    if tainted := withdrawing.tainted(work.db, transformations):
+        yield Finding(
+            check="withdrawn",
+            member=transformations[0].workgraph.name,
+            message="deliverables that descend from a withdrawn file; `revise` makes them without it",
+            offenders=tainted,
+        )
+
+
 def _outputs(work: Work, transformation: Transformation) -> Iterator[Version]:
-    for files, _ in output_pages(work, transformation, transformation.definition.outputs, {}):
+    for files, _ in output_pages(
+        work, transformation, transformation.definition.outputs, {}, to_check=True
+    ):
         yield from (file.version for file in files)
     if transformation.workgraph.definition.user_job and not transformation.workgraph.stopping:
         for parcel in parcels.in_status(work.db, transformation.id, ParcelStatus.DONE, 1):
@@ -119,7 +136,10 @@ def _inputs(work: Work, transformation: Transformation) -> Iterator[Version]:
 
     The workgraph's own files are checked as outputs instead.
     """
-    own = f"{workgraph_directory(transformation.workgraph.id)}/"
+    workgraph = transformation.workgraph
+    # Along its edges, a revision also gets the files of the jobs that it took over.
+    along_edges = workgraph.revision and not transformation.definition.workgraph_input
+    own = WORKGRAPHS_DIRECTORY if along_edges else f"{workgraph_directory(workgraph.id)}/"
     for status in filter(
         transformation.inputs.count, set(InputStatus) - {InputStatus.NOT_PROCESSED}
     ):

@@ -17,7 +17,7 @@ from tsworkers.model.dashboard import (
     Picture,
 )
 from tsworkers.model.definition import shared_stream
-from tsworkers.model.entities import Transformation
+from tsworkers.model.entities import Transformation, Workgraph
 from tsworkers.model.machines import Status
 from tsworkers.model.reports import Cause, LogEntry, Progress
 from tsworkers.model.statuses import (
@@ -80,11 +80,16 @@ def picture(db: Session, reference: str) -> Picture:
             Deliverable(
                 name=name,
                 steps=[source.partition("/")[0] for source in sources],
-                files=sum(known[source].last_number for source in sources if source in known),
+                files=_count_delivered(db, workgraph, [known[s] for s in sources if s in known]),
             )
             for name, sources in workgraph.definition.outputs.items()
         ],
     )
+
+
+def _count_delivered(db: Session, workgraph: Workgraph, rows: list[StreamRow]) -> int:
+    left_out = workgraph.remaining and streams.count_delivered_before(db, [row.id for row in rows])
+    return sum(row.last_number for row in rows) - left_out
 
 
 def _flow(

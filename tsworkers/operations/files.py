@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tsworkers.db import catalogue, searches
+from tsworkers.db import catalogue, dependents, lines, searches, withdrawals
 from tsworkers.db.catalogue import FileRow
 from tsworkers.engine.work import Work
 from tsworkers.model import limits
@@ -16,13 +16,11 @@ from tsworkers.storage.element import Element
 def listed(
     work: Work, conditions: Conditions, prefix: str, after: str, limit: int
 ) -> list[CataloguedFile]:
-    return [
-        _described(work, row) for row in searches.page(work.db, conditions, prefix, after, limit)
-    ]
+    return _described(work, searches.page(work.db, conditions, prefix, after, limit))
 
 
 def show(work: Work, lfn: str) -> CataloguedFile:
-    return _described(work, _find(work, lfn))
+    return _described(work, [_find(work, lfn)])[0]
 
 
 def content(work: Work, file_id: int, *, verify: bool) -> Iterator[bytes]:
@@ -47,7 +45,8 @@ def lineage(work: Work, lfn: str) -> Lineage:
     )
     cut_short = max(len(ancestors), len(descendants)) >= limits.LINEAGE_FILES
     return Lineage(
-        file=_described(work, file),
+        file=_described(work, [file])[0],
+        kept_by=dependents.kept_by(work.db, [file.id]).get(file.id),
         ancestors=ancestors,
         descendants=descendants,
         truncated=cut_short,
@@ -67,6 +66,8 @@ def _relatives(work: Work, file: FileRow, direction: searches.Direction) -> list
         via = {far: near for near, far in links if far not in names}
         rows = catalogue.by_ids(work.db, via)
         frontier = sorted(rows)
+        withdrawn = withdrawals.among(work.db, (row.lfn for row in rows.values()))
+        kept_by = dependents.kept_by(work.db, rows)
         for id_ in frontier:
             row = rows[id_]
             names[id_] = row.lfn
@@ -77,6 +78,8 @@ def _relatives(work: Work, file: FileRow, direction: searches.Direction) -> list
                     via=names[via[id_]],
                     metadata=row.metadata,
                     removed=not row.replicas,
+                    withdrawn=row.lfn in withdrawn,
+                    kept_by=kept_by.get(id_),
                 )
             )
         generation += 1
@@ -99,8 +102,20 @@ def _replicas(work: Work, file: FileRow) -> list[tuple[Element, str]]:
     return sorted(found, key=lambda pair: pair[0].local_path(pair[1]) is None)
 
 
-def _described(work: Work, file: FileRow) -> CataloguedFile:
-    replicas = {element.name: element.url(path) for element, path in _replicas(work, file)}
-    return CataloguedFile.model_validate(
-        file._asdict() | {"replicas": replicas, "executable": bool(file.executable)}
-    )
+def _described(work: Work, files: list[FileRow]) -> list[CataloguedFile]:
+    withdrawn = withdrawals.among(work.db, (file.lfn for file in files))
+    superseded = lines.superseded_among(work.db, [file.id for file in files if file.stream_id])
+    return [
+        CataloguedFile.model_validate(
+            file._asdict()
+            | {
+                "replicas": {
+                    element.name: element.url(path) for element, path in _replicas(work, file)
+                },
+                "executable": bool(file.executable),
+                "withdrawn": withdrawn.get(file.lfn),
+                "superseded": file.id in superseded,
+            }
+        )
+        for file in files
+    ]

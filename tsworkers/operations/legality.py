@@ -7,9 +7,12 @@ from tsworkers.model.commands import WorkgraphCommand
 from tsworkers.model.entities import Transformation, Transformations, Workgraph
 from tsworkers.model.errors import Refused
 from tsworkers.model.hints import Plugin
+from tsworkers.model.identity import short_id
 from tsworkers.model.machines import PHASES
 from tsworkers.model.reports import Offer
 from tsworkers.model.statuses import (
+    CANCELLED_STATUSES,
+    COMPLETED_STATUSES,
     LIVE_INPUTS,
     LIVE_PARCELS,
     RUNNING_STATUSES,
@@ -26,7 +29,15 @@ from tsworkers.plugins import SignOff, registry
 
 
 def _running(workgraph: Workgraph) -> bool:
-    return workgraph.status in RUNNING_STATUSES and not workgraph.stopping
+    return workgraph.status in RUNNING_STATUSES and not (
+        workgraph.stopping or workgraph.superseded_by
+    )
+
+
+def _deletable(workgraph: Workgraph) -> bool:
+    if workgraph.deletion or workgraph.status in CANCELLED_STATUSES:
+        return True
+    return workgraph.replaced if workgraph.superseded_by else workgraph.status in COMPLETED_STATUSES
 
 
 def _open(workgraph: Workgraph) -> bool:
@@ -44,6 +55,7 @@ _LEGAL: dict[str, Callable[[Workgraph], bool]] = {
     "inputs": _running,
     "parcels": lambda w: w.status in RUNNING_STATUSES or w.status is W.CANCELLING,
     "actions": lambda w: w.status is W.APPROVING_BLOCKED or w.status in PHASES,
+    "delete": _deletable,
 }
 # The status that each of these also needs of the transformation.
 _OF_TRANSFORMATION = {"pause": T.ACTIVE, "flush": T.ACTIVE, "resume": T.PAUSED}
@@ -112,6 +124,9 @@ def require(workgraph: Workgraph, command: str) -> None:
     if not _LEGAL[command](workgraph):
         closing = f", after a {workgraph.closing}" if workgraph.closing else ""
         state = f"workgraph {workgraph.short_id} is {workgraph.status}{closing}"
+        if workgraph.superseded_by:
+            waits = ", which is not Completed yet" if workgraph.awaits_revision else ""
+            state += f", and is superseded by {short_id(workgraph.superseded_by)}{waits}"
         raise _refusal(command, state, possible(workgraph))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tsworkers.db import actions, catalogue, inputs, log, parcels, workgraphs
+from tsworkers.db import actions, catalogue, inputs, log, parcels, streams, workgraphs
 from tsworkers.db.parcels import ParcelRow
 from tsworkers.db.session import Session
 from tsworkers.engine.work import Work
@@ -71,7 +71,11 @@ def parcel_detail(work: Work, parcel_id: int) -> ParcelDetail:
     transformation, parcel = find_parcel(work.db, parcel_id)
     rows = inputs.by_id(work.db, parcel.input_ids[: limits.PAGE_ROWS])
     ran, directory = _job_of(work.db, transformation, parcel)
-    done = directory and parcel.status == ParcelStatus.DONE
+    if parcel.reuses_id:
+        outputs = streams.reused_by(work.db, transformation.id, parcel.id)
+    else:
+        done = directory and parcel.status == ParcelStatus.DONE
+        outputs = catalogue.under(work.db, directory) if done else []
     stored = directory and not (
         transformation.workgraph.simulated or transformation.definition.transfer
     )
@@ -82,7 +86,7 @@ def parcel_detail(work: Work, parcel_id: int) -> ParcelDetail:
             for id_ in parcel.input_ids
             if id_ in rows
         ],
-        outputs=catalogue.under(work.db, directory) if done else [],
+        outputs=outputs,
         kept=[path.removeprefix(f"{SANDBOX}/") for path in ran.kept or ()],
         kept_outputs={f["path"].removeprefix(f"{SANDBOX}/"): f for f in ran.kept_outputs or ()},
         url=work.runtime.storage[ran.storage].url(directory) if stored else None,
@@ -106,6 +110,9 @@ def _job_of(
     db: Session, transformation: Transformation, parcel: ParcelRow
 ) -> tuple[ParcelRow, str]:
     """Return the parcel whose job did the work, and that job's directory if it was submitted."""
+    # The parcel that was taken over has no row once its workgraph is archived.
+    if parcel.reuses_id and parcels.by_id(db, [parcel.reuses_id]):
+        transformation, parcel = find_parcel(db, parcel.reuses_id)
     ran = find_parcel(db, parcel.recovers_id)[1] if parcel.recovers_id else parcel
     return ran, job_directory(transformation.directory, ran.id, ran.token) if ran.token else ""
 

@@ -3,11 +3,12 @@
 from pathlib import PurePosixPath
 
 from tsworkers.db import catalogue, streams
-from tsworkers.db.catalogue import FileRow
+from tsworkers.db.catalogue import Among, FileRow
 from tsworkers.engine.work import Work
 from tsworkers.model.errors import NotFound, suggest
 from tsworkers.model.naming import numbered
 from tsworkers.model.reports import FileReport
+from tsworkers.model.statuses import WorkgraphStatus
 from tsworkers.operations.files import best_url
 from tsworkers.operations.references import find_workgraph
 
@@ -27,12 +28,12 @@ def output_files(
         )
     known = streams.of_workgraph(work.db, workgraph.key)
     ids = [known[source].id for source in outputs[output]]
-    last = catalogue.by_ids(work.db, [after]).get(after)
-    first, number = (
-        (ids.index(last.stream_id), last.number or 0) if last and last.stream_id in ids else (0, 0)
-    )
+    # The files that are left of it are another workgraph's.
+    if workgraph.deletion or workgraph.status is WorkgraphStatus.CANCELLED or not ids:
+        return []
+    stream_id, number = streams.place_of(work.db, ids, after) or (ids[0], 0)
     found: list[FileReport] = []
-    for position in range(first, len(ids)):
+    for position in range(ids.index(stream_id), len(ids)):
         found += (
             FileReport(
                 id=file.id,
@@ -45,7 +46,7 @@ def output_files(
                 url=best_url(work, file),
             )
             for file in catalogue.of_stream(
-                work.db, ids[position], number, max(limit - len(found), 0)
+                work.db, ids[position], number, max(limit - len(found), 0), Among.DELIVERED
             )
         )
         number = 0

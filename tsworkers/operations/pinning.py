@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from tsworkers.db import catalogue, parcels, pins, replicas, waits, workgraphs
+from tsworkers.db.catalogue import FileRow
 from tsworkers.db.inputs import InputRow
 from tsworkers.db.pins import Pin
 from tsworkers.engine.files import in_place
@@ -80,17 +81,23 @@ def as_they_are_now(
     lfns = {row.lfn for row in rows} | _partners(work, transformation, rows)
     found = []
     for file in catalogue.by_lfn(work.db, lfns).values():
-        original = next((r for r in replicas.on_record(work.db, file.id) if not r.copied), None)
-        if (
-            file.stream_id
-            or not original
-            or not _may_accept(work, transformation, file.lfn, original)
+        now = as_it_is_now(work, file)
+        if now and _may_accept(
+            work, transformation, file.lfn, Location(now.storage, now.path, file.stamp)
         ):
-            continue
-        if entry := work.runtime.storage[original.storage].stat(original.path):
-            found.append(Existing(file.lfn, entry.size, original.storage, entry.path, entry.stamp))
+            found.append(now)
     in_place.register(work, found)
     return in_place.pins_for(work, transformation.workgraph.secondary_patterns, found)
+
+
+def as_it_is_now(work: Work, file: FileRow) -> Existing | None:
+    """What is where a file was registered. None if nothing is, and for an output."""
+    original = next((r for r in replicas.on_record(work.db, file.id) if not r.copied), None)
+    if file.stream_id or not original:
+        return None
+    if (entry := work.runtime.storage[original.storage].stat(original.path)) is None:
+        return None
+    return Existing(file.lfn, entry.size, original.storage, entry.path, entry.stamp)
 
 
 def _partners(

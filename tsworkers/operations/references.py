@@ -20,9 +20,11 @@ def find_workgraph(db: Session, reference: str, *, destructive: bool = False) ->
     if _UUID.fullmatch(reference) and (found := workgraphs.with_id(db, reference)):
         return found[0]
     if found := workgraphs.named(db, reference):
-        unfinished = [w for w in found if w.status not in FINISHED_STATUSES]
-        if len(unfinished) == 1 or len(found) == 1 or not destructive:
-            return unfinished[0] if len(unfinished) == 1 else found[0]
+        # A name means the newest. But what destroys is not guessed while an older one is still at work.
+        at_work = [w for w in found[1:] if not (w.status in FINISHED_STATUSES or w.superseded_by)]
+        if not (destructive and at_work):
+            return found[0]
+        found = [found[0], *at_work]
     elif len(reference) >= _SHORTEST_PART:
         found = workgraphs.with_id_containing(db, reference)
         if len(found) == 1:

@@ -65,7 +65,7 @@ class Snapshot:
     def waits_for_person(self, transformation: Transformation) -> bool:
         """Whether a transformation is held, paused, blocked or failing, or has quarantined inputs."""
         phase = PHASES.get(self.workgraph.status)
-        return bool(
+        return not self._superseded and bool(
             transformation.held
             or transformation.inputs.count(InputStatus.PROBLEMATIC)
             or (
@@ -80,8 +80,12 @@ class Snapshot:
     def needs_person(self) -> bool:
         """Whether nothing in the workgraph can move until a person acts."""
         workgraph, transformations = self.workgraph, self.transformations
+        if self._superseded:
+            return False
         if workgraph.status in (WorkgraphStatus.NEW, WorkgraphStatus.APPROVING_BLOCKED):
             return True
+        if workgraph.planning and not workgraph.stopping:
+            return bool(self._hopeless)
         if len(self._hopeless) < len(self.wakeups) or any(map(self._moves, transformations)):
             return False
         if self._hopeless:
@@ -89,6 +93,8 @@ class Snapshot:
         waiting = any(map(self.waits_for_person, transformations))
         if workgraph.status in PHASES:
             return waiting and not ready_to_act(transformations)
+        if any(transformation.held for transformation in transformations if workgraph.outdated):
+            return True
         # With nothing to do and nothing to wait for, only a hook could still move it.
         hooked = workgraph.definition.active_hooks or any(
             transformation.definition.active_hook for transformation in transformations
@@ -96,6 +102,12 @@ class Snapshot:
         return workgraph.status is WorkgraphStatus.ACTIVE and (
             waiting or workgraph.guard_suspended or not hooked
         )
+
+    @property
+    def _superseded(self) -> bool:
+        """Whether nobody need care how it goes on. One that is being tidied up must still get there."""
+        tidying = self.workgraph.status in (WorkgraphStatus.ARCHIVING, WorkgraphStatus.CANCELLING)
+        return self.workgraph.superseded_by is not None and not tidying
 
     @property
     def _hopeless(self) -> list[WakeupRow]:

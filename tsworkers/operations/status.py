@@ -14,7 +14,7 @@ from tsworkers.model.reports import (
     WorkgraphSummary,
 )
 from tsworkers.model.statuses import InputStatus, ParcelStatus
-from tsworkers.operations import legality
+from tsworkers.operations import legality, withdrawing
 from tsworkers.operations.references import find_workgraph
 from tsworkers.operations.snapshot import Snapshot
 
@@ -28,6 +28,7 @@ def status(db: Session, reference: str, *, destructive: bool = False) -> Workgra
     key = find_workgraph(db, reference, destructive=destructive).key
     with db.snapshot():
         snapshot = Snapshot.read(db, key)
+        tainted = withdrawing.tainted(db, snapshot.transformations)
         history = log.statuses_reached(db, key)
         movers = [
             transformation.id
@@ -41,6 +42,7 @@ def status(db: Session, reference: str, *, destructive: bool = False) -> Workgra
             "needs_person": snapshot.needs_person,
             "commands": legality.offers(snapshot.transformations),
             "history": history,
+            "tainted": tainted,
             "outputs": list(snapshot.workgraph.definition.outputs),
             "errors": snapshot.errors(None),
             "transformations": [

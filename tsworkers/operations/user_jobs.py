@@ -36,6 +36,8 @@ def status(work: Work, reference: str) -> JobReport:
 
 def rerun(work: Work, parcel_id: int) -> Rerun:
     transformation, parcel = find_parcel(work.db, parcel_id)
+    if parcel.reuses_id:
+        transformation, parcel = find_parcel(work.db, parcel.reuses_id)
     if parcel.recovers_id:
         parcel = find_parcel(work.db, parcel.recovers_id)[1]
     if transformation.definition.transfer or transformation.workgraph.simulated:

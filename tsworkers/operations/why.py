@@ -4,13 +4,15 @@ import shlex
 from collections.abc import Iterator
 from functools import partial
 
-from tsworkers.db import actions, inputs, workers
+from tsworkers.db import actions, inputs, workers, workgraphs
 from tsworkers.db.session import Session
-from tsworkers.model.entities import Transformation
+from tsworkers.model.entities import Transformation, Workgraph
+from tsworkers.model.identity import short_id
 from tsworkers.model.machines import PHASES
 from tsworkers.model.reports import Hold, Why
 from tsworkers.model.statuses import (
     DATA_BACKEND,
+    FINISHED_STATUSES,
     JOBS_QUEUE,
     PARCELS_IN_FLIGHT,
     ROLE_QUEUES,
@@ -35,6 +37,7 @@ _PAUSED = {
     Pauser.DOCUMENT: "starts Paused, as the document asks",
     Pauser.HOOK: "was paused by its hook; the log says why",
     Pauser.OPERATOR: "was paused by an operator",
+    Pauser.REVISION: "was paused for a revision that has since been cancelled or deleted",
 }
 
 
@@ -43,7 +46,19 @@ def why(db: Session, reference: str) -> Why:
     with db.snapshot():
         snapshot = Snapshot.read(db, key)
         workgraph = snapshot.workgraph
-        holds = [*_workers(db, snapshot), *_workgraph(snapshot), *_actions(db, snapshot)]
+        if workgraph.superseded_by and workgraph.status not in FINISHED_STATUSES:
+            return Why(
+                id=workgraph.id,
+                status=workgraph.status,
+                needs_person=False,
+                holds=[_superseded(workgraph)],
+            )
+        holds = [
+            *_planning(db, workgraph),
+            *_workers(db, snapshot),
+            *_workgraph(snapshot),
+            *_actions(db, snapshot),
+        ]
         for transformation in (None, *snapshot.transformations):
             holds += (
                 Hold(
@@ -66,6 +81,33 @@ def why(db: Session, reference: str) -> Why:
 
 def _command(*words: str) -> str:
     return shlex.join(["tsworkers", *words])
+
+
+def _superseded(workgraph: Workgraph) -> Hold:
+    revision = short_id(workgraph.superseded_by or "")
+    command = ("delete", workgraph.short_id) if workgraph.replaced else ("why", revision)
+    return Hold(
+        kind="superseded", message=f"it is superseded by {revision}", commands=[_command(*command)]
+    )
+
+
+def _planning(db: Session, workgraph: Workgraph) -> Iterator[Hold]:
+    if not (workgraph.planning and workgraph.status in RUNNING_STATUSES) or workgraph.stopping:
+        return
+    yield Hold(kind="planning", message="it is deciding which earlier jobs to take over")
+    for other in workgraphs.in_lines(db, [workgraph.line]):
+        transformations = workgraphs.transformations(db, other.key)
+        if count := sum(each.parcels.count(*PARCELS_IN_FLIGHT) for each in transformations):
+            yield Hold(
+                kind="planning",
+                message=f"it first lets {plural(count, 'job')} of {other.short_id} end, to take them over",
+                commands=[_command("revise", workgraph.short_id, "--now", "--start")],
+            )
+    for transformation in workgraphs.transformations(db, workgraph.key):
+        if transformation.external and transformation.feeder.args.get("sources"):
+            followed = short_id(transformation.feeder.args["workgraph"])
+            message = f"if {followed}, which it follows, is a revision, that one takes over its jobs first"
+            yield Hold(kind="planning", message=message, commands=[_command("why", followed)])
 
 
 def _workers(db: Session, snapshot: Snapshot) -> Iterator[Hold]:

@@ -1,6 +1,8 @@
 """Steering a workgraph, its transformations and their feeders."""
 
-from pydantic import ValidationError
+from collections.abc import Collection
+
+from pydantic import BaseModel, ValidationError
 
 from tsworkers.db import workgraphs
 from tsworkers.engine.changes import feeder_control, lifecycle
@@ -19,8 +21,10 @@ from tsworkers.model.statuses import (
     Pauser,
     Role,
     Stopper,
+    TransformationStatus,
     WorkgraphStatus,
 )
+from tsworkers.model.wording import plural
 from tsworkers.operations.legality import require, require_of_transformation
 from tsworkers.operations.references import (
     commanding,
@@ -75,6 +79,28 @@ def resume(work: Work, reference: str, name: str) -> Changed:
     return Changed(message=f"{transformation.reference} is Active.")
 
 
+def pause_all(work: Work, reference: str) -> Changed:
+    with commanding(work, find_workgraph(work.db, reference).key) as (batch, transformations):
+        require(transformations[0].workgraph, "pause")
+        active = [each for each in transformations if each.status is TransformationStatus.ACTIVE]
+        for transformation in active:
+            lifecycle.pause(batch, transformation, Pauser.OPERATOR, "paused")
+    message = (
+        f"Paused {plural(len(active), 'transformation')}. Parcels already in flight will finish."
+    )
+    return Changed(message=message, count=len(active))
+
+
+def resume_all(work: Work, reference: str) -> Changed:
+    """Those that wait for the workgraph's approval go on waiting."""
+    with commanding(work, find_workgraph(work.db, reference).key) as (batch, transformations):
+        require(transformations[0].workgraph, "resume")
+        paused = [each for each in transformations if each.paused_by not in (None, Pauser.APPROVAL)]
+        for transformation in paused:
+            lifecycle.resume(batch, transformation, "resumed")
+    return Changed(message=f"Resumed {plural(len(paused), 'transformation')}.", count=len(paused))
+
+
 def flush(work: Work, reference: str, name: str, where: Json) -> Changed:
     with work.batch(find_workgraph(work.db, reference).key) as batch:
         require_of_transformation(
@@ -94,9 +120,9 @@ def change_feeder(
 ) -> Changed:
     key = find_workgraph(work.db, reference).key
     if request.change == "set":
-        _check_change(
-            work, pick_feeder(workgraphs.transformations(work.db, key), workgraph_input), request
-        )
+        transformation = pick_feeder(workgraphs.transformations(work.db, key), workgraph_input)
+        require(transformation.workgraph, "feeder")
+        checked_args(work, transformation, request.args, request.remove)
     with commanding(work, key) as (batch, transformations):
         transformation = pick_feeder(transformations, workgraph_input)
         # A drain that waits for a file that never settles can be ended so.
@@ -123,12 +149,15 @@ def change_feeder(
     return Changed(message=f"The feeder of '{workgraph_input}' is {state}, with {feeder.args}.")
 
 
-def _check_change(work: Work, transformation: Transformation, request: FeederChange) -> None:
+def checked_args(
+    work: Work, transformation: Transformation, changes: Json, removed: Collection[str] = ()
+) -> BaseModel:
     """Validate new feeder arguments. Call it outside the gate, as it may search the whole catalogue."""
-    require(transformation.workgraph, "feeder")
-    changed = feeder_control.changed_args(transformation, request.args, request.remove)
+    changed = feeder_control.changed_args(transformation, changes, removed)
     if check := getattr(changed, "check_change", None):
-        check(feeder_control.changed_args(transformation, {}), CatalogueView(work.db))
+        catalogue = CatalogueView(work.db, transformation.workgraph.line)
+        check(feeder_control.changed_args(transformation, {}), catalogue)
+    return changed
 
 
 def set_requirements(work: Work, reference: str, name: str, changes: Json) -> Changed:

@@ -3,7 +3,7 @@
 from tsworkers.model import limits
 from tsworkers.model.cells import column_name, count_in, number_in, value_of
 from tsworkers.model.entities import Overview, Transformation, Workgraph
-from tsworkers.model.errors import BadRequest, Unavailable, suggest
+from tsworkers.model.errors import BadRequest, NoInput, Unavailable, suggest
 from tsworkers.model.hints import Strict
 from tsworkers.model.identity import Json, file_key, storable
 from tsworkers.model.limits import MIB
@@ -86,6 +86,7 @@ __all__ = [
     "Inspection",
     "Json",
     "Member",
+    "NoInput",
     "NoMoreInputs",
     "Overview",
     "PackerProposal",

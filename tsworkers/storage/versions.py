@@ -120,12 +120,9 @@ def find_beside(storage: Storage, primary: Location, name: str) -> Found | None:
     return Found(Version(lfn=lfn, size=entry.size, replicas=[location]), location, element, entry)
 
 
-def secondary_files(
-    storage: Storage, primary: Location, patterns: Iterable[str]
-) -> dict[str, Version]:
-    names = {secondary_name(posixpath.basename(primary.path), pattern) for pattern in patterns}
-    found = {name: find_beside(storage, primary, name) for name in sorted(names)}
-    return {name: file.version for name, file in found.items() if file}
+def secondary_names(primary: Location | None, patterns: Iterable[str]) -> set[str]:
+    name = primary and posixpath.basename(primary.path)
+    return {secondary_name(name, pattern) for pattern in patterns} if name else set()
 
 
 def stored_constant(value: dict[str, Any]) -> Version | None:

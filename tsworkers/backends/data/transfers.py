@@ -29,6 +29,8 @@ from tsworkers.storage import Storage, replica_path, versions
 from tsworkers.storage.element import Element
 from tsworkers.storage.versions import CHANGED, Changed, Found
 
+_NEEDED = "another live workgraph needs the file"
+
 
 class _Cancelled(TsworkersError):
     pass
@@ -133,7 +135,16 @@ class TransferRunner:
         # The reading may have taken hours.
         for original in originals:
             original.check_again()
-        for name, path, *_ in replicas.mark_going(db, [file.id], storages):
+        with db.transaction():
+            locks.sharing(db, exclusive=False)
+            holders = [] if staying else dependents.holders(db, job.transformation_id, [file.id])
+            if any(holder.needs_it for holder in holders):
+                raise Refused(_NEEDED)
+            # It goes with the last workgraph that has it.
+            if any(holder.delivers for holder in holders):
+                return
+            places = replicas.mark_going(db, [file.id], storages)
+        for name, path, *_ in places:
             self._storage[name].remove(path)
         replicas.record_removed(db, [file.id], storages, counted_for=job.transformation_id)
 
@@ -164,7 +175,7 @@ class TransferRunner:
             )
         names = {file.lfn: versions.names_of(self._storage, file.version)}
         if dependents.needed_elsewhere(db, job.transformation_id, names):
-            raise Refused("another live workgraph needs the file")
+            raise Refused(_NEEDED)
 
 
 def _read(found: Found, stop: Event) -> Iterator[bytes]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from tsworkers.db.tables import access, backends, bookkeeping, catalogue, workgraphs  # noqa: F401
+from tsworkers.db.tables import access, backends, bookkeeping, catalogue, revisions, workgraphs  # noqa: F401
 from tsworkers.db.tables.columns import metadata
 
 

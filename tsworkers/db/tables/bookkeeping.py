@@ -156,6 +156,10 @@ Table(
     Column("kept_outputs", JSON),
     # Set if its packer named its group.
     Column("group_key", BigInteger),
+    # Of one that was taken over: the parcel whose job did the work.
+    Column("reuses_id", BigInteger),
+    # Whether its packer had seen the whole pool, and so may have packed it short.
+    Column("packed_last", Boolean),
     Index("parcels_by_group", "group_key", postgresql_where=sa.text("group_key IS NOT NULL")),
     Index("parcels_by_status", "transformation_id", "status", "id"),
     sa.CheckConstraint(

@@ -83,6 +83,8 @@ Table(
     Column("location", JSON),
     # The transformation that was to be fed this file when it was submitted, until it is.
     Column("awaited_by", Integer),
+    # This parcel and those before it may have read another version.
+    required("since_parcel", BigInteger, "0"),
     Index("pins_of_folders", "lfn", postgresql_where=sa.text("location IS NOT NULL")),
     Index("pins_awaited", "awaited_by", postgresql_where=sa.text("awaited_by IS NOT NULL")),
     postgresql_with=LARGE,

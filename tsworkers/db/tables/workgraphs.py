@@ -41,6 +41,16 @@ Table(
     required("definition", JSON),
     required("hook_state", JSON, "'{}'"),
     required("plugins", JSON),
+    # Empty if it had none, and null if that is not known.
+    Column("inputs_file", Text),
+    # The key of the first workgraph of its line.
+    Column("line", Integer, nullable=False, server_default=sa.text("0"), index=True),
+    Column("revision", JSON),
+    # Whether it has yet to decide which jobs it takes over.
+    required("planning", Boolean, "false"),
+    # Why it is held until it is revised, if it is.
+    Column("outdated", Text),
+    Column("deletion", enum("deletion", statuses.Deletion)),
 )
 
 Table(
@@ -76,6 +86,11 @@ Table(
     required("plugins", JSON),
     # By role: what keeps it from going on until a person mends it.
     required("holds", JSONB, "'{}'"),
+    # How many of its Done parcels were taken over, and whether more are planned.
+    required("reused", BigInteger, "0"),
+    required("taking_over", Boolean, "false"),
+    # Whether archiving has copied what its jobs did into the tables of records.
+    required("recorded", Boolean, "false"),
     sa.UniqueConstraint("workgraph_key", "name"),
     sa.CheckConstraint("(status = 'Paused') = (paused_by IS NOT NULL)", name="a_pause_has_a_maker"),
 )

@@ -1,8 +1,19 @@
 """Removing a transformation's files and rows, in resumable batches and never by pattern."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
-from tsworkers.db import cleanup, counters, dependents, parcels, replicas
+from tsworkers.db import (
+    cleanup,
+    counters,
+    dependents,
+    locks,
+    parcels,
+    records,
+    replicas,
+    workgraphs,
+)
+from tsworkers.db.catalogue import FileRow
+from tsworkers.db.cleanup import Rows
 from tsworkers.engine.files.stored import needed_elsewhere, output_pages
 from tsworkers.engine.work import Work
 from tsworkers.model.entities import Transformation
@@ -36,7 +47,7 @@ class Housekeeper:
         workgraph = self._transformation.workgraph
         archiving = workgraph.status is WorkgraphStatus.ARCHIVING and not workgraph.simulated
         done = self._transformation.parcels.count(ParcelStatus.DONE)
-        return bool(workgraph.definition.user_job and archiving and done)
+        return bool(workgraph.definition.user_job and archiving and done and not workgraph.deletion)
 
     def remove_files(self, outputs: Collection[str], resume: Json) -> Progress:
         work, transformation, db = self._work, self._transformation, self._work.db
@@ -45,22 +56,34 @@ class Housekeeper:
             for files, bookmark in output_pages(
                 work, transformation, outputs, resume.get("checked", {})
             ):
-                if needed := needed_elsewhere(work, transformation, files):
-                    return Progress(
-                        None, [f"workgraph {user} needs {lfn}" for lfn, user in needed.items()]
-                    )
+                if needs := self.needs_of_others(files):
+                    return Progress(None, needs)
                 if work.out_of_time:
                     return Progress({"checked": bookmark})
         for files, bookmark in output_pages(
             work, transformation, outputs, resume.get("removed", {})
         ):
-            ids = [file.id for file in files]
-            for storage, path, *_ in replicas.mark_going(db, ids):
+            with db.transaction():
+                locks.sharing(db, exclusive=False)
+                ids = [file.id for file in self._ours_alone(files)]
+                going = replicas.mark_going(db, ids)
+            for storage, path, *_ in going:
                 work.runtime.storage[storage].remove(path)
             replicas.record_removed(db, ids)
             if work.out_of_time:
                 return Progress({"removed": bookmark})
         return Progress(None)
+
+    def needs_of_others(self, files: Sequence[FileRow]) -> list[str]:
+        """Say which of these files cannot go yet, since another workgraph reads them."""
+        needed = needed_elsewhere(self._work, self._transformation, self._ours_alone(files))
+        return [f"workgraph {user} needs {lfn}" for lfn, user in needed.items()]
+
+    def _ours_alone(self, files: Sequence[FileRow]) -> list[FileRow]:
+        """A shared file goes with the last workgraph that has it."""
+        holders = dependents.holders(self._work.db, self._transformation.id, (f.id for f in files))
+        shared = {holder.file_id for holder in holders}
+        return [file for file in files if file.id not in shared]
 
     def remove_leftovers(self, resume: Json) -> Progress:
         work, transformation, bookmark = self._work, self._transformation, dict(resume)
@@ -88,18 +111,33 @@ class Housekeeper:
         work, transformation = self._work, self._transformation
         if self._keeps_its_job:
             return Progress(None)
-        if not resume and (successor := dependents.live_successor(work.db, transformation.id)):
-            return Progress(None, [f"workgraph {successor} feeds what {transformation.name} left"])
-        # The catalogue outlives archiving, but has nothing to say of cancelled or simulated work.
-        files_too = (
-            transformation.workgraph.status is WorkgraphStatus.CANCELLING
-            or transformation.workgraph.simulated
-        )
+        workgraph = transformation.workgraph
+        # The catalogue and the records outlive archiving, but not for cancelled or simulated work.
+        if workgraph.status is WorkgraphStatus.CANCELLING or workgraph.simulated:
+            kinds = list(Rows)
+        else:
+            kinds = [Rows.WORKING]
+            if "deleted" not in resume and (unsaved := self._save_records(resume)) is not None:
+                return Progress(unsaved)
         deleted, size = resume.get("deleted", 0), _DELETE_FACTOR * work.settings.batch_size
-        while count := cleanup.delete_some(work.db, transformation.id, size, files_too=files_too):
+        while count := cleanup.delete_some(work.db, transformation.id, size, *kinds):
             deleted += count
             if work.out_of_time:
                 return Progress({"deleted": deleted})
         with work.batch(transformation.workgraph.key, exclusive=True) as batch:
             counters.delete(batch.db, transformation.id)
         return Progress(None)
+
+    def _save_records(self, resume: Json) -> Json | None:
+        """Copy what a revision needs of the rows that are about to go. Returns a bookmark if unfinished."""
+        work, transformation, bookmark = self._work, self._transformation, dict(resume)
+        size = _DELETE_FACTOR * work.settings.batch_size
+        for status in () if transformation.workgraph.deletion else records.SAVED_STATUSES:
+            while last := records.save_page(
+                work.db, transformation.id, status, bookmark.get(status, 0), size
+            ):
+                bookmark[status] = last
+                if work.out_of_time:
+                    return bookmark
+        workgraphs.update_transformation(work.db, transformation.id, recorded=True)
+        return None

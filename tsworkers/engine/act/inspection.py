@@ -89,7 +89,7 @@ class Inspector:
             return Progress(None)
         bookmark = dict(resume)
         for name in sorted(transformation.definition.outputs):
-            for files, _ in output_pages(work, transformation, [name], resume):
+            for files, _ in output_pages(work, transformation, [name], resume, to_check=True):
                 # A file whose time has changed is read whole, so a slice may end at any entry.
                 for number, family in groupby(files, attrgetter("number")):
                     if found := list(

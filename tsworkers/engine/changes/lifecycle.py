@@ -1,7 +1,7 @@
 """A workgraph's transitions and their effects on its transformations. All need the exclusive gate."""
 
-from tsworkers.db import feeders, wakeups, workgraphs
-from tsworkers.engine.changes import feeder_control
+from tsworkers.db import feeders, takeovers, wakeups, workgraphs
+from tsworkers.engine.changes import feeder_control, succession
 from tsworkers.engine.transitions import move_transformation, move_workgraph
 from tsworkers.engine.work import Batch
 from tsworkers.model.entities import Transformation, Transformations
@@ -98,6 +98,8 @@ def reopen(batch: Batch, transformations: Transformations) -> None:
 def cancel(batch: Batch, transformations: Transformations) -> None:
     enter_phase(batch, transformations, W.CANCELLING, "cancelled")
     _stop_transformations(batch, transformations)
+    if transformations[0].workgraph.revision:
+        succession.step_down(batch, transformations[0].workgraph)
 
 
 def end_scout(batch: Batch, transformations: Transformations) -> None:
@@ -113,6 +115,10 @@ def enter_phase(batch: Batch, transformations: Transformations, status: W, why: 
     move_workgraph(batch, transformations[0].workgraph, status, why)
     for transformation in transformations:
         move_transformation(batch, transformation, PHASES[status].running, why)
+        if transformation.taking_over:
+            takeovers.drop(batch.db, transformation.id)
+    if transformations[0].workgraph.planning:
+        workgraphs.update(batch.db, batch.key, planning=False)
     batch.wake(Role.STEER, batch.key)
 
 
@@ -123,6 +129,8 @@ def leave_phase(batch: Batch, transformations: Transformations) -> None:
         move_workgraph(batch, workgraph, W.COMPLETED, "every transformation is Finalized")
         for transformation in transformations:
             move_transformation(batch, transformation, T.COMPLETED, "the workgraph is Completed")
+        if workgraph.revision:
+            succession.hold_takers(batch, workgraph.line)
         batch.wake(Role.STEER, batch.key)
     else:
         end = W.ARCHIVED if workgraph.status is W.ARCHIVING else W.CANCELLED

@@ -3,18 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import groupby
-from operator import itemgetter
-from pathlib import PurePosixPath
 
 from tsworkers.db import catalogue, streams
+from tsworkers.engine.files.names import give_names
 from tsworkers.engine.work import Batch
 from tsworkers.model.cells import count_in
 from tsworkers.model.entities import Transformation
 from tsworkers.model.identity import Json
 from tsworkers.model.jobs import OutputFile
-from tsworkers.model.naming import from_template, numbered, renamed_with
 
 
 @dataclass(frozen=True)
@@ -76,7 +72,7 @@ def register_outputs(
                     row
                 )
         if template := transformation.definition.names.get(name):
-            _name(batch, stream_id, template, rows)
+            give_names(batch, stream_id, template, rows)
     for storage, files in by_storage.items():
         catalogue.register_outputs(batch.db, storage, files)
 
@@ -97,32 +93,3 @@ def _shared(descriptors: Sequence[Json]) -> Json:
 def _events(product: Product) -> Json:
     counts = [count_in(descriptor.get("events")) for descriptor in product.descriptors]
     return {"events": sum(filter(None, counts))} if product.whole and None not in counts else {}
-
-
-def _name(batch: Batch, stream_id: int, template: str, rows: Sequence[Json]) -> None:
-    """Give each output file its delivered name. If that is taken, the file's number is added.
-
-    Secondary files take their primary's name, and with it its number.
-    """
-    families = [list(family) for _, family in groupby(rows, itemgetter("number"))]
-    choices = [_names(template, family) for family in families]
-    asked = (name for choice in choices for names in choice for name in names)
-    taken = catalogue.names_taken(batch.db, stream_id, asked)
-    for family, choice in zip(families, choices, strict=True):
-        free = (n for n in choice if taken.isdisjoint(n) and len(set(n)) == len(n))
-        last_resort = [
-            numbered(name, f"{row['checksum'][-12:]}-{len(taken) + at}")
-            for at, (row, name) in enumerate(zip(family, choice[1], strict=True))
-        ]
-        for row, name in zip(family, next(free, last_resort), strict=True):
-            row["name"] = name
-            taken.add(name)
-
-
-def _names(template: str, family: Sequence[Json]) -> tuple[list[str], list[str]]:
-    """Return the preferred names of a file and its secondary files, and the numbered alternatives."""
-    primary, *secondary = (PurePosixPath(row["lfn"]).name for row in family)
-    named = partial(from_template, template, values=family[0]["metadata"])
-    wanted = [named(primary)]
-    wanted += (renamed_with(name, primary, wanted[0]) or named(name) for name in secondary)
-    return wanted, [numbered(name, f"{family[0]['number']:06d}") for name in wanted]

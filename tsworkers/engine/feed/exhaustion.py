@@ -42,9 +42,7 @@ def _shortfall(batch: Batch, transformation: Transformation, feeder: Call) -> st
             f"its feeder no longer finds {plural(gone, 'file')} that it found at submission, such "
             f"as {example}. Put back what is missing, or drain the workgraph to go on without"
         )
-    may_be_empty = (
-        getattr(feeder.args, "allow_empty", True) or transformation.definition.remainder_of
-    )
+    may_be_empty = getattr(feeder.args, "allow_empty", True)
     if not (transformation.inputs.count() or may_be_empty or transformation.workgraph.scouting):
         return (
             f"its feeder, {transformation.feeder.name}, finds no input. Correct it with `feeder set`, or if "

@@ -6,9 +6,10 @@ transaction, so that no input is fed twice. New inputs wake the pack role. A fee
 exhaustion is disabled, or held if it found fewer inputs than expected.
 """
 
-from tsworkers.db import feeders, pins, streams, workgraphs
+from tsworkers.db import feeders, pins, streams, takeovers, workgraphs
 from tsworkers.engine import transitions
 from tsworkers.engine.activity import awaits_scouting_hook
+from tsworkers.engine.changes.input_rows import input_row
 from tsworkers.engine.feed import known_files
 from tsworkers.engine.feed.exhaustion import end_or_hold
 from tsworkers.engine.files import in_place
@@ -34,6 +35,8 @@ def feed(work: Work, transformation_id: int) -> Again:
         transformation.feeder.state,
         Call(work, transformation, "feeder", transformation.feeder),
     )
+    if not _feed_carried(work, transformation, feeder):
+        return AT_ONCE
     for chunk in chunks(work, transformation, feeder, state):
         has_changes = chunk.rows or chunk.files or chunk.exhausted or chunk.state != state
         if has_changes and not _commit(work, transformation, feeder, chunk):
@@ -51,6 +54,21 @@ def feed(work: Work, transformation_id: int) -> Again:
     if transformation.workgraph.closing and transformation.external:
         return min(work.settings.feeder_poll_seconds, DRAINING_POLL_SECONDS)
     return work.settings.feeder_poll_seconds if transformation.external else None
+
+
+def _feed_carried(work: Work, transformation: Transformation, feeder: Call) -> bool:
+    """Feed the inputs whose files an earlier workgraph of the line removed. Returns whether all are fed."""
+    workgraph = transformation.workgraph
+    if not workgraph.revision or workgraph.scouting or not transformation.definition.evaluates:
+        return True
+    while page := takeovers.carried(work.db, transformation.id, work.settings.batch_size):
+        rows = [input_row(i.lfn, i.lfn_size, i.descriptor) for i in page.values()]
+        if not _commit(work, transformation, feeder, Chunk(transformation.feeder.state, rows)):
+            return False
+        takeovers.forget_carried(work.db, transformation.id, max(page))
+        if work.out_of_time:
+            return False
+    return True
 
 
 def _commit(work: Work, transformation: Transformation, feeder: Call, chunk: Chunk) -> bool:

@@ -25,7 +25,7 @@ def fault(work: Work, transformation: Transformation) -> str | None:
         checks.before()
     except FilesChanged as error:
         lfn, what = next(iter(error.faults.items()))
-        return f"its constant {lfn} {what}. Put it back as it was, or run the workgraph anew"
+        return f"its constant {lfn} {what}. Put it back as it was, or `revise` the workgraph"
     except BadRequest as error:
         return str(error).rstrip(".")
     pins.restamp(work.db, checks.restamps)

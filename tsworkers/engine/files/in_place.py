@@ -1,6 +1,6 @@
 """Registering files where they are, and pinning the versions that a workgraph works with."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from tsworkers.db import catalogue, pins
 from tsworkers.db.catalogue import FileRow
@@ -69,9 +69,21 @@ def _secondary(work: Work, patterns: Sequence[str], file: Existing | FileRow) ->
     else:
         # An output's are in the catalogue.
         original = file.version.original if file.stream_id is None else None
-    if original is None or original.storage not in work.runtime.storage:
+    return named_beside(work, original, versions.secondary_names(original, patterns))
+
+
+def named_beside(work: Work, original: Location | None, names: Iterable[str]) -> dict[str, Version]:
+    """The present versions of those of these secondary files that are beside a file."""
+    storage = work.runtime.storage
+    if original is None or original.storage not in storage:
         return {}
-    return versions.secondary_files(work.runtime.storage, original, patterns)
+    found = {name: versions.find_beside(storage, original, name) for name in sorted(names)}
+    return {name: file.version for name, file in found.items() if file}
+
+
+def stamps(secondary: Mapping[str, Version]) -> dict[str, tuple[int, str | None]]:
+    """What tells the versions of some secondary files apart, wherever they are."""
+    return {name: (file.size, file.replicas[0].stamp) for name, file in secondary.items()}
 
 
 def missing_pins(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tsworkers.db import catalogue, streams, waits, workgraphs
+from tsworkers.db import catalogue, streams, waits, withdrawals, workgraphs
 from tsworkers.engine.files.stored import needed_elsewhere
 from tsworkers.engine.plugins.catalogue_view import CatalogueView
 from tsworkers.engine.work import Work
@@ -42,7 +42,7 @@ class Dependencies:
 
         If it has several obstacles, a permanent one is preferred to a temporary one.
         """
-        found = self._needed_elsewhere(inputs)
+        found = self._needed_elsewhere(inputs) | self._withdrawn(inputs)
         for wait, other in self._awaited():
             if wait.inputs:
                 _merge(found, self._per_file(other, inputs))
@@ -100,10 +100,21 @@ class Dependencies:
             return {}
         known = streams.of_workgraph(self._work.db, other.workgraph.key)
         made = {known[f"{other.name}/{name}"].id for name in other.definition.outputs}
-        used = CatalogueView(self._work.db).with_descendants_in(
+        used = CatalogueView(self._work.db, other.workgraph.line).with_descendants_in(
             made, [input_.lfn for input_ in inputs]
         )
         return {at: _dead(other) for at, input_ in enumerate(inputs) if input_.lfn not in used}
+
+    def _withdrawn(self, inputs: Sequence[PooledInput]) -> dict[int, Obstacle]:
+        """A file that was withdrawn after it was fed gets no job."""
+        if self._transformation.definition.transfer:
+            return {}
+        withdrawn = withdrawals.among(self._work.db, (input_.lfn for input_ in inputs))
+        return {
+            at: Obstacle(f"its file was {withdrawn[input_.lfn]}", seconds=None)
+            for at, input_ in enumerate(inputs)
+            if input_.lfn in withdrawn
+        }
 
     def _needed_elsewhere(self, inputs: Sequence[PooledInput]) -> dict[int, Obstacle]:
         transfer = self._transformation.definition.transfer

@@ -34,6 +34,8 @@ class PackerRun:
         )
         # Those that were offered and that no proposal has claimed yet.
         self._free: set[int] = set()
+        # Whether the packer has read all that it is now being offered.
+        self.offered_all = False
 
     def proposals(self, flush: Json | None) -> Iterator[PackerProposal]:
         after, size = 0, self._work.settings.batch_size
@@ -54,7 +56,8 @@ class PackerRun:
 
     def _pool(self) -> Iterator[PooledInput]:
         after, size = 0, self._work.settings.batch_size
-        while page := inputs.pool(self._work.db, self._transformation.id, after, size):
+        id_, taking_over = self._transformation.id, self._transformation.taking_over
+        while page := inputs.pool(self._work.db, id_, after, size, taking_over=taking_over):
             yield from self._admit(page)
             if len(page) < size:
                 return
@@ -65,7 +68,9 @@ class PackerRun:
             for input_ in pool:
                 self._free.add(input_.id)
                 yield input_
+            self.offered_all = True
 
+        self.offered_all = False
         state = {
             "flush": flush,
             "feeder_active": self._feeder_active,

@@ -1,6 +1,7 @@
 """The pack role: the packer groups pooled inputs into parcels, rejects them or delays them.
 
-Inputs whose wait is over are released first. The packer is then offered the Unassigned inputs,
+A revision first takes over the earlier jobs whose inputs have come. Inputs whose wait is over are
+released. The packer is then offered the Unassigned inputs,
 except those that must wait for another transformation, and is told whether more may come. Its
 proposals are checked and committed in chunks: a new parcel is Unassigned and its inputs become
 Assigned, a rejected input becomes Problematic, and a delayed one stays Unassigned. New parcels wake
@@ -13,8 +14,10 @@ from functools import partial
 
 from tsworkers.db import inputs, parcels, workgraphs
 from tsworkers.engine import transitions
+from tsworkers.engine.pack import takeover
 from tsworkers.engine.pack.after import Dependencies, Obstacle, release_waiting
 from tsworkers.engine.pack.proposals import PackerRun
+from tsworkers.engine.pack.takeover import Stale
 from tsworkers.engine.plugins.call import stored_seconds
 from tsworkers.engine.work import AT_ONCE, Again, Batch, Work
 from tsworkers.model.entities import Transformation
@@ -30,10 +33,8 @@ _SHORTEST_WAIT = 0.001
 class _Chunk:
     parcels: list[Parcel] = field(default_factory=list)
     withheld: dict[int, Obstacle] = field(default_factory=dict)
-
-
-class _Stale(Exception):
-    """An operator changed the transformation or its pool meanwhile. Roll back, and pack again."""
+    # The inputs of the parcels that the packer made once it had seen the whole pool.
+    packed_last: set[int] = field(default_factory=set)
 
 
 def pack(work: Work, transformation_id: int, flush: Json | None = None) -> Again:
@@ -44,6 +45,17 @@ def pack(work: Work, transformation_id: int, flush: Json | None = None) -> Again
     transformation = workgraphs.transformation(work.db, transformation_id)
     if not (transformation.runs and transformation.inputs.count(InputStatus.UNASSIGNED)):
         return None
+    try:
+        if transformation.taking_over and not takeover.take_over_arrived(
+            work, transformation, flush=flush is not None
+        ):
+            return AT_ONCE
+        return _run_packer(work, transformation, flush)
+    except Stale:
+        return AT_ONCE
+
+
+def _run_packer(work: Work, transformation: Transformation, flush: Json | None) -> Again:
     began, dependencies = work.db.now(), Dependencies(work, transformation)
     # Read before the release: once it is false, whatever waited is let go by that release.
     more_to_come = transformation.feeder.enabled or dependencies.expecting()
@@ -57,14 +69,11 @@ def pack(work: Work, transformation_id: int, flush: Json | None = None) -> Again
     proposals = work.slow_to_start(packing.proposals(flush))
     while True:
         with packing.packer.guarded():
-            chunk = _next_chunk(work, proposals)
+            chunk = _next_chunk(work, proposals, packing)
         if not (chunk.parcels or chunk.withheld):
             break
         _hold_for_partners(transformation, dependencies, chunk)
-        try:
-            _commit(work, transformation, chunk)
-        except _Stale:
-            return AT_ONCE
+        _commit(work, transformation, chunk)
         if work.out_of_time:
             return AT_ONCE
     wait = inputs.next_delay_end(work.db, transformation.id, began)
@@ -83,7 +92,7 @@ def _admit(
     return [input_ for at, input_ in enumerate(page) if at not in obstacles]
 
 
-def _next_chunk(work: Work, proposals: Iterator[PackerProposal]) -> _Chunk:
+def _next_chunk(work: Work, proposals: Iterator[PackerProposal], packing: PackerRun) -> _Chunk:
     chunk, size = _Chunk(), 0
     for proposal in proposals:
         size += len(proposal.input_ids) if isinstance(proposal, Parcel) else 1
@@ -91,6 +100,7 @@ def _next_chunk(work: Work, proposals: Iterator[PackerProposal]) -> _Chunk:
             case Parcel():
                 ids = list(map(int, proposal.input_ids))
                 chunk.parcels.append(replace(proposal, input_ids=ids))
+                chunk.packed_last.update(ids if packing.offered_all else ())
             case Reject():
                 chunk.withheld[proposal.input_id] = Obstacle(
                     storable(proposal.reason), seconds=None
@@ -132,7 +142,9 @@ def _hold_for_partners(
 def _commit(work: Work, transformation: Transformation, chunk: _Chunk) -> None:
     with work.batch(transformation.workgraph.key) as batch:
         if not batch.transformation(transformation.id).runs:
-            raise _Stale
+            raise Stale
+        if transformation.taking_over:
+            chunk.parcels = takeover.take_over_same(batch, transformation, chunk.parcels)
         made = dict(zip(parcels.new_ids(batch.db, len(chunk.parcels)), chunk.parcels, strict=True))
         claims = [
             {"id": id_, "parcel_id": key}
@@ -143,13 +155,14 @@ def _commit(work: Work, transformation: Transformation, chunk: _Chunk) -> None:
             batch, InputStatus.UNASSIGNED, InputStatus.ASSIGNED, claims
         )
         if len(moved) < len(claims):
-            raise _Stale
+            raise Stale
         rows = [
             {
                 "id": key,
                 "input_ids": parcel.input_ids,
                 "plan": _plan(parcel),
                 "group_key": parcel.group and file_key(parcel.group),
+                "packed_last": parcel.input_ids[0] in chunk.packed_last,
             }
             for key, parcel in made.items()
         ]
@@ -163,13 +176,7 @@ def _commit(work: Work, transformation: Transformation, chunk: _Chunk) -> None:
 def _plan(parcel: Parcel) -> Json | None:
     if not (parcel.partners or parcel.destination):
         return None
-    partners = {
-        name: [
-            {"lfn": p.lfn, "lfn_size": p.lfn_size, "descriptor": p.descriptor or {}} for p in found
-        ]
-        for name, found in (parcel.partners or {}).items()
-    }
-    return {"partners": partners, "destination": parcel.destination}
+    return {"partners": takeover.partners_of(parcel), "destination": parcel.destination}
 
 
 def _withhold(

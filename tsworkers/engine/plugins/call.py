@@ -56,7 +56,7 @@ class Call:
         self._injectable: dict[object, object] = {
             Settings: work.settings,
             Storage: work.runtime.storage,
-            Catalogue: CatalogueView(work.db),
+            Catalogue: CatalogueView(work.db, workgraph.line),
             WorkgraphView: View(work.db, workgraph.key),
             Workgraph: workgraph,
             type(owner): owner,

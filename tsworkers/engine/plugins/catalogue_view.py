@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from tsworkers.db import catalogue, searches
+from tsworkers.db import catalogue, searches, streams
 from tsworkers.db.catalogue import FileRow
 from tsworkers.db.session import Session
 from tsworkers.model.queries import CatalogueFile, Conditions
@@ -12,8 +12,10 @@ SCAN_ROWS = 5000
 
 
 class CatalogueView:
-    def __init__(self, db: Session) -> None:
+    def __init__(self, db: Session, line: int) -> None:
+        """`line` is that of the workgraph that asks. No search finds its own outputs."""
         self._db = db
+        self._line = line
 
     def files(self, lfns: Iterable[str | None]) -> dict[str, CatalogueFile]:
         return {lfn: _described(row) for lfn, row in catalogue.by_lfn(self._db, lfns).items()}
@@ -47,7 +49,9 @@ class CatalogueView:
             if bookmark and bookmark[0] == server
             else [0, 0]
         )
-        while rows := searches.scan(self._db, conditions, after, SCAN_ROWS, inherited=inherited):
+        while rows := searches.scan(
+            self._db, conditions, after, SCAN_ROWS, inherited=inherited, line=self._line
+        ):
             for row in rows:
                 if row.matches:
                     yield CatalogueFile(row.lfn, row.size, row.metadata)
@@ -64,8 +68,8 @@ class CatalogueView:
     ) -> set[str | None]:
         ids = catalogue.ids_by_lfn(self._db, lfns)
         children = self._links("descendants", ids.values())
-        rows = catalogue.by_ids(self._db, {child for found in children.values() for child in found})
-        wanted = {id_ for id_, row in rows.items() if row.stream_id in stream_ids}
+        below = {child for found in children.values() for child in found}
+        wanted = streams.holding(self._db, stream_ids, below)
         return {lfn for lfn, id_ in ids.items() if not wanted.isdisjoint(_reachable(children, id_))}
 
     def _links(self, direction: searches.Direction, ids: Iterable[int]) -> dict[int, list[int]]:

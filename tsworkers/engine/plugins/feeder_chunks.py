@@ -5,14 +5,14 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tsworkers.db import inputs, workgraphs
+from tsworkers.db import withdrawals
 from tsworkers.engine.changes.input_rows import input_row
 from tsworkers.engine.plugins.call import BadProposal, Call, stored_state
 from tsworkers.engine.work import Work
-from tsworkers.model.entities import Overview, Transformation
+from tsworkers.model.entities import Transformation
 from tsworkers.model.identity import Json
 from tsworkers.model.proposals import Flush, Input, NoMoreInputs, SetFeederState
-from tsworkers.model.statuses import Closing, InputStatus
+from tsworkers.model.statuses import Closing
 from tsworkers.model.versions import Existing, existing
 
 
@@ -35,11 +35,14 @@ def chunks(
     state: Json,
     replay_to: Json | None = None,
 ) -> Iterator[Chunk]:
-    """Run a feeder from a bookmark, and yield its proposals in chunks. It is paused between chunks."""
+    """Run a feeder from a bookmark, and yield its proposals in chunks. It is paused between chunks.
+
+    Withdrawn files are left out.
+    """
     proposals = feeder.proposals(
         feeder_state=copy.deepcopy(state),
         scouting=transformation.workgraph.scouting,
-        input_overview=_overview(work, transformation),
+        input_overview=transformation.inputs,
         replay_to=replay_to,
         draining=transformation.workgraph.closing is Closing.DRAIN and replay_to is None,
     )
@@ -47,8 +50,9 @@ def chunks(
     while True:
         with feeder.guarded():
             chunk = _next_chunk(work, proposals, state)
-        if transformation.definition.remainder_of and chunk.rows:
-            chunk.rows = _remainder(work, transformation.definition.remainder_of, chunk.rows)
+        if transformation.definition.evaluates and chunk.rows:
+            withdrawn = withdrawals.among(work.db, (row["lfn"] for row in chunk.rows))
+            chunk.rows = [row for row in chunk.rows if row["lfn"] not in withdrawn]
         yield chunk
         if chunk.last:
             return
@@ -95,29 +99,3 @@ def _add(work: Work, chunk: Chunk, input_: Input) -> None:
         chunk.rows.append(input_row(input_.lfn, input_.lfn_size, input_.descriptor))
     except (ValueError, TypeError) as error:
         raise BadProposal(f"proposed an input that cannot be stored: {error}") from None
-
-
-def _overview(work: Work, transformation: Transformation) -> Overview:
-    """Return the input counts that a feeder is given.
-
-    What an earlier workgraph processed counts towards the target of the one that finishes its work.
-    """
-    if not (transformation.definition.counts and transformation.definition.remainder_of):
-        return transformation.inputs
-    earlier = workgraphs.transformation(work.db, transformation.definition.remainder_of).inputs
-    parts = (
-        overview.counts.get(InputStatus.PROCESSED, (0, 0, 0))
-        for overview in (earlier, transformation.inputs)
-    )
-    processed = tuple(map(sum, zip(*parts, strict=True)))
-    return Overview.model_validate(
-        {"counts": {**transformation.inputs.counts, InputStatus.PROCESSED: processed}}
-    )
-
-
-def _remainder(work: Work, earlier_id: int, rows: list[Json]) -> list[Json]:
-    """Replace each row that an earlier transformation had by the portions that it left unprocessed."""
-    known = inputs.left_by(work.db, earlier_id, (row["hash"] for row in rows))
-    had = {leaf.root for leaf in known}
-    left = [{column: getattr(leaf, column) for column in rows[0]} for leaf in known if leaf.undone]
-    return [row for row in rows if row["hash"] not in had] + left

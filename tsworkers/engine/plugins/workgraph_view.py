@@ -35,8 +35,11 @@ class View:
         return workgraphs.transformations(self._db, self._key)
 
     def stream(self, name: str, after: int) -> Iterator[tuple[int, Input]]:
-        while rows := streams.read(self._db, self._stream(name).id, after, PAGE):
-            yield from rows
+        stream = self._stream(name)
+        own = workgraphs.key_of_transformation(self._db, stream.transformation_id) == self._key
+        while rows := streams.read(self._db, stream.id, after, PAGE):
+            # Another workgraph's output is what that one delivers.
+            yield from ((number, entry) for number, entry, before in rows if own or not before)
             if len(rows) < PAGE:
                 return
             after = rows[-1][0]

@@ -1,7 +1,8 @@
 """The steer role: run a workgraph's hooks, and move it through its state machine.
 
-Each run folds the counters, wakes the transformations that may run their action lists, and calls
-the Active hooks. The rest depends on the workgraph's status. In Scouting it calls the scouting
+Each run folds the counters, and wakes the transformations that may run their action lists. A revision
+that has just started is planned. Otherwise the Active hooks are called, and the rest depends on the
+workgraph's status. In Scouting it calls the scouting
 hook, and in Approving it runs the approving actions. An Active workgraph starts Finalizing once
 every transformation is drained. Finalizing, Archiving and Cancelling end once every transformation
 has finished its actions. A Completed workgraph is archived after a delay.
@@ -15,9 +16,10 @@ from tsworkers.db import counters, workgraphs
 from tsworkers.engine.activity import SCOUTING_HOOK, ready_to_act
 from tsworkers.engine.changes import lifecycle
 from tsworkers.engine.plugins.action_lists import ListRun, run_list
-from tsworkers.engine.steer import hooks
+from tsworkers.engine.steer import hooks, planning
 from tsworkers.engine.transitions import move_workgraph
 from tsworkers.engine.work import Again, Batch, Work, run_all_then_raise, soonest
+from tsworkers.model.commands import WorkgraphCommand
 from tsworkers.model.entities import Transformations
 from tsworkers.model.machines import PHASES
 from tsworkers.model.statuses import PARCELS_IN_FLIGHT, ActionList, Role
@@ -34,6 +36,8 @@ def steer(work: Work, key: int) -> Again:
         batch.wake(
             Role.ACT, *(transformation.id for transformation in ready_to_act(transformations))
         )
+    if planning.is_due(transformations[0].workgraph):
+        return planning.plan(work, transformations)
     steps = _hooks(work, transformations)
     if step := _BY_STATUS.get(transformations[0].workgraph.status):
         steps.append(partial(step, work, transformations))
@@ -48,7 +52,7 @@ def _hooks(work: Work, transformations: Transformations) -> list[Callable[[], Ag
         for transformation in transformations
         if transformation.runs and transformation.definition.active_hook
     ]
-    if workgraph.status is W.ACTIVE and not workgraph.stopping:
+    if workgraph.status is W.ACTIVE and workgraph.works:
         steps += [
             partial(consult, workgraph, hook.name, hook)
             for hook in workgraph.definition.active_hooks
@@ -58,6 +62,8 @@ def _hooks(work: Work, transformations: Transformations) -> list[Callable[[], Ag
 
 def _scout(work: Work, transformations: Transformations) -> Again:
     workgraph = transformations[0].workgraph
+    if not workgraph.works:
+        return None
     hooks.consult(
         work, transformations, workgraph, SCOUTING_HOOK, workgraph.definition.scouting_hook
     )
@@ -103,6 +109,7 @@ def _drained(transformations: Transformations) -> bool:
     return (
         workgraph.status is W.ACTIVE
         and not workgraph.guard_suspended
+        and not any(transformation.held for transformation in transformations if workgraph.outdated)
         and all(transformation.drained for transformation in transformations)
     )
 
@@ -133,8 +140,11 @@ def _archive_later(work: Work, transformations: Transformations) -> Again:
         # Looked at daily, so that a changed setting applies to it too.
         return min(wait, timedelta(days=1).total_seconds())
     archive = partial(lifecycle.enter_phase, status=W.ARCHIVING, why="the archiving delay is over")
-    _when(work, transformations, lambda now: now[0].workgraph.status is W.COMPLETED, archive)
-    return None
+    _when(
+        work, transformations, lambda now: WorkgraphCommand.ARCHIVE.legal(now[0].workgraph), archive
+    )
+    # If it waits for its revision, nothing tells it when that has ended.
+    return work.settings.feeder_poll_seconds
 
 
 _BY_STATUS: dict[W, Callable[[Work, Transformations], Again]] = {

@@ -33,7 +33,7 @@ def check_success_rate(*, action_args: SuccessRateArgs, view: WorkgraphView) -> 
     transformations = view.members()
     faults, rates = [], []
     for transformation in transformations:
-        done = transformation.parcels.count(ParcelStatus.DONE)
+        done = transformation.parcels.count(ParcelStatus.DONE) - transformation.reused
         if ended := done + transformation.parcels.count(ParcelStatus.FAILED):
             rates.append(f"{transformation.name} {done}/{ended}")
             if done / ended < action_args.min_success_rate:

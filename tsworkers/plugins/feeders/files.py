@@ -18,6 +18,7 @@ from tsworkers.plugins import (
     FeederProposal,
     Input,
     Json,
+    NoInput,
     NoMoreInputs,
     Replica,
     SetFeederState,
@@ -106,9 +107,7 @@ class FilesArgs(Strict):
                 if self.glob
                 else f"the list '{self.listing}' names no file"
             )
-            raise BadRequest(
-                f"{nothing}. Correct it; in a glob, `**/` searches folders at any depth."
-            )
+            raise NoInput(f"{nothing}. Correct it; in a glob, `**/` searches folders at any depth.")
         digest = hashlib.sha256()
         for entry, _, order in found:
             if storable(entry.path, len(entry.path)) != entry.path:

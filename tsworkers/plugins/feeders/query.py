@@ -18,7 +18,6 @@ from tsworkers.plugins import (
     Json,
     NoMoreInputs,
     SetFeederState,
-    Workgraph,
     column_name,
     file_key,
     number_in,
@@ -108,7 +107,6 @@ def query(
     scouting: bool,
     replay_to: Json | None,
     draining: bool,
-    workgraph: Workgraph,
     catalogue: Catalogue,
 ) -> Iterator[FeederProposal]:
     """The catalogue's files that have this metadata."""
@@ -128,7 +126,7 @@ def query(
             # Files and bookmarks alternate, so one of the two counts is a bookmark's.
             if count % PAGE < 2:
                 yield SetFeederState(state)
-        elif found.metadata.get("workgraph") != workgraph.id:
+        else:
             if not scouting or feeder_args.in_sample(found, seen):
                 yield Input(found.lfn, found.descriptor, found.size)
             seen += 1

@@ -33,7 +33,7 @@ def pause_on_failure_rate(
     """Pause a transformation when too many of its latest parcels failed."""
     totals = {
         "failed": transformation.parcels.count(ParcelStatus.FAILED),
-        "done": transformation.parcels.count(ParcelStatus.DONE),
+        "done": transformation.parcels.count(ParcelStatus.DONE) - transformation.reused,
     }
     failed, done = (totals[key] - hook_state.get(key, 0) for key in ("failed", "done"))
     if failed + done < hook_args.min_parcels:

@@ -37,6 +37,10 @@ class ByKeyArgs(AllArgs):
     def required_keys(self) -> list[str]:
         return self.keys
 
+    @property
+    def group_keys(self) -> list[str]:
+        return self.keys
+
 
 def by_key(
     *,

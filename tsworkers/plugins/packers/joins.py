@@ -45,6 +45,10 @@ class ByPartnerArgs(JoinArgs):
     def required_keys(self) -> list[str]:
         return self.on
 
+    @property
+    def partner_keys(self) -> list[str]:
+        return self.on
+
 
 def by_partner(
     *,

@@ -1,6 +1,7 @@
 """Packers that never mix runs. Files with no run number count as one run."""
 
 from collections.abc import Hashable, Iterable, Iterator
+from typing import ClassVar
 
 from tsworkers.plugins import Catalogue, Parcel, PooledInput, pages
 from tsworkers.plugins.packers.grouping import groups
@@ -11,8 +12,12 @@ def _run(input_: PooledInput) -> Hashable:
     return str(input_.descriptor.get("run"))
 
 
+class ByRunArgs(GroupSizeArgs):
+    group_keys: ClassVar[list[str]] = ["run"]
+
+
 def by_run(
-    *, packer_args: GroupSizeArgs, inputs: Iterable[PooledInput], flush: bool, feeder_active: bool
+    *, packer_args: ByRunArgs, inputs: Iterable[PooledInput], flush: bool, feeder_active: bool
 ) -> Iterator[Parcel]:
     """Parcels of group_size files of one run."""
     return map(
@@ -22,6 +27,7 @@ def by_run(
 
 
 class ByGroupSizeRunArgs(BySizeArgs):
+    group_keys: ClassVar[list[str]] = ["run"]
     keep_storage_together: bool = False
 
 

@@ -1,0 +1,1 @@
+"""Planning a revision: which earlier jobs it takes over. Start with `planner`."""
