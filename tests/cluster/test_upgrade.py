@@ -12,9 +12,11 @@ import pytest
 from tests.support import releases
 from tests.support.damage import rewrite
 from tests.support.documents import (
+    CAT,
     TEXTS,
     constant,
     group,
+    integers,
     lines_in,
     plugin,
     step,
@@ -38,6 +40,7 @@ def documents_in(folder):
     copy = {"operation": "replicate", "files": "items", "destination": "tape"}
     constants = constant(ref="ref", kit="kit/")
     running = f'touch {folder}/signals/running; until [ -e {folder}/signals/go ]; do sleep 0.1; done; cat "$1" > out.txt'
+    noted = f"echo x >> {folder}/signals/ran;"
     watched = plugin("Files", list="sheet.csv", watch=True, settle_seconds=0)
     runs = plugin("Query", dataset="old", start_run=99, watch=True)
     graphs = {
@@ -49,6 +52,14 @@ def documents_in(folder):
         "watched": (watched, [step("a")], {}),
         "query": (runs, [step("a")], {}),
         "running": (TEXTS, [step("a", running)], {}),
+        "revised": (
+            TEXTS,
+            [step("a", f"{noted} {CAT}"), step("b", f"{noted} {CAT}", **constant(ref="ref"))],
+            {},
+        ),
+        "remade": (TEXTS, [step("a")], {}),
+        "partial": (TEXTS, [step("a", noted.replace("/ran", "/partial") + CAT), step("b")], {}),
+        "rest": (integers(2), [step("a"), step("b", **PAUSED)], {}),
     }
     (folder / "signals").mkdir()
     for name, (feeder, steps, hint) in graphs.items():
@@ -77,6 +88,20 @@ def fill(home, folder):
     home("run", documents["archived"])
     home("archive", "archived", "--yes")
     home("wait", "archived", "--until", "Archived")
+    for name in ("revised", "remade", "partial"):
+        home("run", documents[name])
+    # The catalogue moves on to a version that the first of the two never read.
+    (folder / "remade/data/0000.txt").write_text("line X\n")
+    home("run", workgraph(folder / "remade", TEXTS, step("other"), name="other"))
+    documents["partial"].write_text(documents["partial"].read_text().replace('"cat ', '"tac '))
+    home("run", documents["partial"], "--from", "partial")
+    home("run", documents["rest"], status=3)
+    home("resume", "rest/b")
+    home("wait", "rest")
+    documents["rest"].write_text(
+        documents["rest"].read_text().replace('"max_count": 2', '"max_count": 4')
+    )
+    home("run", documents["rest"], "--from", "rest", "--remaining", status=3)
     for name in ("half", "changed", "sheet"):
         home("run", documents[name], status=3)
     for name, count in {"watched": 2, "query": 1}.items():
@@ -171,3 +196,40 @@ def test_a_user_job_keeps_its_directory_when_it_is_archived(old):
     old.home("wait", "job", "--until", "Archived")
     old.home("job", "outputs", "job", "--outdir", old.folder / "job-out")
     assert [file.read_text() for file in old.folder.glob("job-out/*/d/file")] == ["kept\n"]
+
+
+def test_a_revision_takes_over_what_the_releases_rows_vouch_for(old):
+    (old.folder / "signals/ran").write_text("")
+    (old.folder / "revised/data/0001.txt").write_text("line Y\n")
+    old.home("run", old.documents["revised"])
+    assert result(old, "revised", "b") == ["line 0", "line Y", "ref", "ref"]
+    assert (old.folder / "signals/ran").read_text() == "x\n" * 2
+
+
+def test_the_rows_do_not_vouch_for_a_file_that_was_registered_anew_since(old):
+    old.home("revise", "remade", "--start")
+    assert result(old, "remade", "a") == ["line 1", "line X"]
+
+
+def test_one_that_was_archived_with_no_records_is_run_again(old):
+    before = old.home.client.status("archived").id
+    old.home("revise", before, "--remaining", status=1)
+    again = old.home("revise", before, "--start")[0]["id"]
+    assert wait(old.home.client, again, timeout=120)[0] == 0
+    assert [len(list(old.home.client.outputs(w, "b"))) for w in (before, again)] == [1, 1]
+
+
+def test_one_that_left_out_an_unchanged_step_is_revised_with_that_steps_jobs(old):
+    old.home("revise", "partial", "--start")
+    assert result(old, "partial", "b") == ["line 0", "line 1"]
+    old.documents["partial"].write_text(
+        old.documents["partial"].read_text().replace('"tac ', '"sort ')
+    )
+    old.home("run", old.documents["partial"])
+    assert result(old, "partial", "b") == ["line 0", "line 1"]
+    assert (old.folder / "signals/partial").read_text() == "x\n" * 2
+
+
+def test_an_unfinished_remainder_still_delivers_only_the_rest(old):
+    old.home.client.resume("rest", "b")
+    assert result(old, "rest", "b") == ["2", "3"]

@@ -1,20 +1,12 @@
-"""Building on another workgraph, user jobs, and requirements."""
+"""Following another workgraph, user jobs, and requirements."""
 
 import json
 
 import pytest
 
-from tests.support.documents import TEXTS, group, integers, plugin, retries, step, write_texts
-from tests.support.world import FAILURE, FOR_EVER, seeds_of
+from tests.support.documents import group, integers, plugin, retries, step
+from tests.support.world import FAILURE, FOR_EVER
 from tsworkers.model.errors import BadDocument, BadRequest, Refused
-
-UPPER = 'cat "$@" | tr a-z A-Z > out.txt'
-
-
-def submit(world, document, **options):
-    w = world.client.submit(document, start=True, **options).id
-    world.settle()
-    return w
 
 
 def test_an_edge_follows_a_running_workgraph_to_its_end(world):
@@ -50,73 +42,6 @@ def test_an_edge_reads_an_archived_workgraph_but_never_a_rehearsal(world):
             step("c"),
             backend="workers",
         )
-
-
-def test_from_reruns_only_the_changed_step_and_what_is_below_it(world):
-    lines = write_texts(world.directory, 4)
-    side = step("side", source="items")
-    first = world.run(
-        TEXTS, step("a"), step("b"), step("c", packer=group(4)), side, backend="workers"
-    )
-    document = world.write(TEXTS, step("a"), step("b", UPPER), step("c", packer=group(4)), side)
-    with pytest.raises(Refused, match=f"the tool of step 'b'.*--new.*--from {first[-8:]}"):
-        submit(world, document, resume=True)
-    second = submit(world, document, resume=True, from_workgraph=first)
-    world.assert_completed(second)
-    assert list(world.counts(second)) == ["b", "c"]
-    assert (world.delivered(second, "c"), world.delivered(second, "side")) == (
-        [line.upper() for line in lines],
-        lines,
-    )
-    assert submit(world, document, resume=True) == second
-
-
-def test_from_reuses_nothing_once_the_input_files_have_changed(world):
-    write_texts(world.directory, 2)
-    first = world.run(TEXTS, step("a"), step("b"), backend="workers")
-    (world.directory / "data" / "0000.txt").write_text("changed\n")
-    second = submit(world, world.write(TEXTS, step("a"), step("b")), from_workgraph=first)
-    assert world.delivered(second, "b") == ["changed", "line 1"]
-
-
-def test_from_redoes_an_intermediate_that_archiving_removed(world):
-    first = world.run(integers(2), step("a"), step("b"), backend="workers")
-    world.client.steer(first, "archive")
-    world.settle()
-    second = submit(
-        world, world.write(integers(2), step("a"), step("b", UPPER)), from_workgraph=first
-    )
-    assert (list(world.counts(second)), world.delivered(second, "b")) == (["a", "b"], ["0", "1"])
-
-
-def test_remaining_feeds_only_the_inputs_and_portions_that_were_left(world):
-    def fate(job):
-        (input_,) = job.inputs
-        if input_.descriptor == {"Seed": 2}:
-            return {
-                input_.id: {
-                    "action": "SPLIT",
-                    "SUCCESS": [{"data": {"half": 1}}],
-                    "FAILURE": [{"data": {"half": 2}}],
-                }
-            }
-        return FAILURE if seeds_of(job) != [0] else None
-
-    world.fate = fate
-    first = world.run(integers(3), step("a"))
-    document = world.write(integers(4), step("a"))
-    with pytest.raises(Refused, match="is Active"):
-        submit(world, document, backend="simulated", from_workgraph=first, remaining=True)
-    world.client.steer(first, "halt")
-    world.settle()
-    world.fate = lambda job: None
-    second = submit(world, document, backend="simulated", from_workgraph=first, remaining=True)
-    world.assert_completed(second)
-    assert sorted(tuple(i.descriptor.values()) for i in world.client.inputs(second, "a")) == [
-        (1,),
-        (2, 2),
-        (3,),
-    ]
 
 
 def test_a_retry_doubles_the_request_that_was_outgrown_up_to_a_cap(world):

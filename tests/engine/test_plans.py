@@ -6,7 +6,7 @@ The tests of `db/planner.py`'s hints also run the query without the hint, to sho
 import pytest
 
 from tests.support.documents import group, integers, step
-from tsworkers.db import cleanup, inputs, parcels, planner, waits
+from tsworkers.db import cleanup, inputs, parcels, planner, takeovers, waits
 from tsworkers.model.identity import input_hash
 from tsworkers.model.requests import Selection
 
@@ -19,7 +19,8 @@ QUERIES = {
     "pool": lambda db: inputs.pool(db, 2, 0, 10),
     "list": lambda db: inputs.select(db, 2, Selection(), 0, 10),
     "identities": lambda db: inputs.existing_hashes(db, 2, HASHES),
-    "remainder": lambda db: inputs.left_by(db, 2, HASHES),
+    "pool of a revision": lambda db: inputs.pool(db, 2, 0, 10, taking_over=True),
+    "arrivals": lambda db: takeovers.arrivals(db, 2, 0, 10),
 }
 
 
@@ -88,7 +89,9 @@ def test_no_table_scans_keeps_a_deletion_off_other_transformations(world):
     old_and_new(world)
     world.sql("ANALYZE")
     assert_needed(
-        world, lambda db: cleanup.delete_some(db, 2, 10, files_too=False), planner.NO_TABLE_SCANS
+        world,
+        lambda db: cleanup.delete_some(db, 2, 10, cleanup.Rows.WORKING),
+        planner.NO_TABLE_SCANS,
     )
 
 

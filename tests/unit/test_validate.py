@@ -104,7 +104,6 @@ FAULTS = [
         "Did you mean 'label'?",
     ),
     ("unknown-input", "{parts: upper", "{part: upper", "{part:", "Did you mean 'parts'?"),
-    ("no-input", "data/*.txt", "data/*.csv", "dirac:Feeder", "matches no file"),
     ("syntax", "    run: merge.cwl", "\trun: merge.cwl", "\t", "never tabs"),
     ("syntax", "id: shout", "id: shout\nid: again", "id: again", "also on line"),
 ]
@@ -121,6 +120,13 @@ def test_each_fault_has_its_rule_line_and_remedy(folder, rule, old, new, at, sai
         line_of(text, at),
     )
     assert said in problem.message
+
+
+def test_a_feeder_that_finds_nothing_is_refused_at_submission(folder, world, cli):
+    (folder / "shout.cwl").write_text(text := SHOUT.replace("data/*.txt", "data/*.csv"))
+    (problem,) = cli("submit", folder / "shout.cwl", "--json", status=2)[0]["problems"]
+    assert (problem["rule"], problem["line"]) == ("no-input", line_of(text, "dirac:Feeder"))
+    assert "matches no file" in problem["message"]
 
 
 def test_every_problem_is_reported_at_once_with_exit_status_2(folder, cli):

@@ -134,27 +134,25 @@ FROM workgraphs w WHERE w.key = workgraph_key AND w.planning AND w.closing IS NU
 
 UPDATE wakeups SET wanted = wanted + 1 WHERE role = 'steer' AND subject IN (SELECT key FROM workgraphs WHERE planning);
 
--- Its feeder's replay would find the inputs that it passed over, and has no chance to feed them.
+-- One that is closing is fed no more, and its feeder's replay would find what it passed over.
 DELETE FROM actions a USING workgraphs w
 WHERE w.key = a.workgraph_key AND w.planning AND a.name = 'ReconcileFeederInputs'
   AND (w.closing IS NOT NULL OR w.status = 'Finalizing') AND a.result IS DISTINCT FROM 'Failed';
 
 UPDATE workgraphs SET planning = false WHERE closing IS NOT NULL OR status = 'Finalizing';
 
--- A pin that was made from the catalogue vouches for no job if the file was registered anew after
--- one: an input after an output that was made from it, or a constant after any.
-WITH made AS (
-    SELECT t.workgraph_key, o.id, o.registered_in FROM files o
-    JOIN streams s ON s.id = o.stream_id JOIN transformations t ON t.id = s.transformation_id
-), constants AS (
-    SELECT workgraph_key, value ->> 'lfn' AS lfn FROM transformations,
-        jsonb_path_query((definition -> 'constants')::jsonb, 'strict $.** ? (@.type() == "object")') value
+-- These pins were made from the catalogue, which may have moved on since the jobs ran. One vouches for
+-- no job if its size is not what was fed, or its file was modified after it was packed or submitted.
+WITH packed AS (
+    SELECT t.workgraph_key, i.lfn, min(p.created_at) AS at, min(lfn_size) AS least, max(lfn_size) AS most
+    FROM inputs i JOIN parcels p ON p.id = i.parcel_id JOIN transformations t ON t.id = i.transformation_id
+    WHERE i.lfn IS NOT NULL AND i.parent_id IS NULL GROUP BY 1, 2
 ), late AS (
-    SELECT workgraph_key, f.lfn FROM made JOIN ancestry ON file_id = made.id JOIN files f ON f.id = parent_id
-    WHERE f.registered_in > made.registered_in
-    UNION SELECT workgraph_key, f.lfn FROM constants JOIN files f ON f.lfn = constants.lfn COLLATE "C"
-    JOIN (SELECT workgraph_key, min(registered_in::text::bigint) AS first FROM made GROUP BY 1) firsts USING (workgraph_key)
-    WHERE f.registered_in::text::bigint > first
+    SELECT p.workgraph_key, p.lfn FROM pins p JOIN workgraphs w ON w.key = p.workgraph_key
+    LEFT JOIN packed ON packed.workgraph_key = p.workgraph_key AND packed.lfn COLLATE "C" = p.lfn
+    WHERE p.transformation_id <> 0 OR (packed.least, packed.most) <> (p.size, p.size)
+       OR CASE WHEN p.stamp ~ '^[0-9]+$'
+               THEN p.stamp::numeric / 1e9 > extract(epoch FROM coalesce(packed.at, w.created_at)) END
 )
 UPDATE pins p SET since_parcel = (SELECT last_value FROM parcels_id_seq)
 FROM late WHERE (p.workgraph_key, p.lfn) = (late.workgraph_key, late.lfn);
