@@ -33,8 +33,8 @@ class Outdir:
         self.root = root
         self._journal = journal
         self._put: dict[str, _Put] = {}
-        # The files that this command has set aside, by checksum.
-        self._aside: dict[str | None, list[Path]] = defaultdict(list)
+        # The files that this command has set aside, by their folder and checksum.
+        self._aside: dict[tuple[str, str | None], list[Path]] = defaultdict(list)
         journal.seek(0)
         for line in journal:
             # A kill can leave half a line.
@@ -87,14 +87,15 @@ class Outdir:
         aside = Path(tempfile.mkdtemp(prefix=f"{folder}.{label}.", dir=self.root))
         for name in names:
             os.renames(self._path(name), moved := aside / name.removeprefix(f"{folder}/"))
-            self._aside[self._put[name].checksum].append(moved)
+            self._aside[folder, self._put[name].checksum].append(moved)
         return aside
 
-    def bring_back(self, name: str, checksum: str | None) -> bool:
-        """Move a file that was set aside to a free name, if one has these bytes, instead of copying."""
-        if not (checksum and self._aside[checksum]) or os.path.lexists(self._path(name)):
+    def bring_back(self, folder: str, name: str, checksum: str | None) -> bool:
+        """Instead of copying, move a file with these bytes that was set aside from this folder."""
+        same = self._aside[folder, checksum]
+        if not (checksum and same) or os.path.lexists(self._path(name)):
             return False
-        source = self._aside[checksum].pop()
+        source = same.pop()
         with suppress(InTheWay):
             self._move_in(source, name, checksum)
             with suppress(OSError):

@@ -10,6 +10,13 @@ import typer
 
 from tsworkers.model.cells import cell_value
 
+
+def _checked_name(name: str | None) -> str | None:
+    if name is not None and (not name or "/" in name):
+        raise typer.BadParameter("a name cannot be empty, or have a '/' in it.")
+    return name
+
+
 Workgraph = Annotated[str, typer.Argument(metavar="W", help="A workgraph.")]
 Step = Annotated[str, typer.Argument(metavar="W/STEP", help="A transformation of a workgraph.")]
 WorkgraphOrStep = Annotated[
@@ -48,7 +55,10 @@ From = Annotated[
 Remaining = Annotated[
     bool, typer.Option("--remaining", help="Deliver only what no earlier workgraph delivered.")
 ]
-Name = Annotated[str | None, typer.Option(help="The workgraph's name; default, the document's id.")]
+Name = Annotated[
+    str | None,
+    typer.Option(callback=_checked_name, help="The workgraph's name; default, the document's id."),
+]
 Keep = Annotated[
     list[str] | None,
     typer.Option(metavar="STEP", help="Let this step's results stand, although it changed."),

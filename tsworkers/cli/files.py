@@ -9,6 +9,7 @@ import typer
 from tsworkers.cli import arguments as args
 from tsworkers.cli import terminal
 from tsworkers.cli.connection import connect, listing
+from tsworkers.model.identity import short_id
 
 app = args.group()
 files = args.group("Add files to the catalogue, and find them in it.")
@@ -165,5 +166,5 @@ def lineage(lfn: Lfn) -> None:
 
 def _noted(lfn: str, kept_by: str | None = None, **states: object) -> str:
     notes = [state for state, holds in states.items() if holds]
-    notes += [f"kept by {kept_by} although its step changed"] if kept_by else []
+    notes += [f"kept by {short_id(kept_by)} although its step changed"] if kept_by else []
     return f"{lfn} ({', '.join(notes)})" if notes else lfn

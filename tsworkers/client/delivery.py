@@ -77,7 +77,7 @@ def deliver(
                 for file in client.outputs(report.id, output):
                     name = f"{output}/{file.name}"
                     if target.holds(name, file.size, file.checksum) or (
-                        output in own_line and target.bring_back(name, file.checksum)
+                        output in own_line and target.bring_back(output, name, file.checksum)
                     ):
                         delivery.present += 1
                         continue
@@ -158,16 +158,21 @@ def _set_aside_earlier_results(
     """
     path, moved, own_line = target.root / LEDGER, [], set()
     ledger: dict[str, str] = json.loads(path.read_text()) if path.exists() else {}
-    for output in report.outputs:
-        if (earlier := ledger.get(output, report.id)) != report.id:
+    for output, earlier in list(ledger.items()):
+        if earlier == report.id:
+            continue
+        with suppress(NotFound):
+            if client.status(earlier).line == report.line:
+                own_line.add(output)
+        # An output that a revision has dropped would pass for one of its own.
+        if output in report.outputs or output in own_line:
             # Any of its files that the journal lacks are known by their bytes.
             with suppress(NotFound):
-                if client.status(earlier).line == report.line:
-                    own_line.add(output)
                 for file in client.outputs(earlier, output):
                     target.holds(f"{output}/{file.name}", file.size, file.checksum)
             moved.append(target.set_aside(output, short_id(earlier)))
-        ledger[output] = report.id
+            del ledger[output]
+    ledger |= dict.fromkeys(report.outputs, report.id)
     partial = path.with_suffix(".partial")
     partial.write_text(json.dumps(ledger))
     partial.replace(path)

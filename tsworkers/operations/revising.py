@@ -1,7 +1,8 @@
 """`revise`: a revision from a workgraph's stored document, and its feeders' arguments as they last stood."""
 
 from tsworkers.compiler.surveys import survey
-from tsworkers.db import actions, catalogue, locks, streams, workgraphs
+from tsworkers.db import actions, catalogue, locks, pins, streams, workgraphs
+from tsworkers.db.pins import Pin
 from tsworkers.engine.work import Work
 from tsworkers.model.definition import CompiledTransformation, CompiledWorkgraph, files_of_input
 from tsworkers.model.entities import Transformation, Transformations
@@ -23,6 +24,7 @@ from tsworkers.storage.versions import stored_constants
 def revise(work: Work, reference: str, request: Revise) -> Submitted:
     draft = _draft(work, reference, request)
     versions = creation.prepare(work, draft)
+    _note_changed_constants(work, draft, versions.constants)
     with work.batch(creation.NO_WORKGRAPH) as batch:
         locks.origin(batch.db, draft.origin)
         return creation.launch(batch, draft, versions, request)
@@ -31,6 +33,16 @@ def revise(work: Work, reference: str, request: Revise) -> Submitted:
 def plan(work: Work, reference: str, request: Revise) -> Plan:
     """What `revise` would do. Nothing is changed."""
     return creation.rehearse(work, _draft(work, reference, request))
+
+
+def _note_changed_constants(work: Work, draft: Draft, constants: list[Pin]) -> None:
+    """The stored fingerprint is of the earlier constants. `run` must not resume if they are put back."""
+    assert draft.revision
+    earlier = find_workgraph(work.db, draft.revision.of)
+    before = pins.latest(work.db, earlier.key, (pin.lfn for pin in constants))
+    for pin in constants:
+        if (old := before.get(pin.lfn)) is None or (old.size, old.stamp) != (pin.size, pin.stamp):
+            draft.compiled.fingerprint["the inputs"] = "as `revise` found them"
 
 
 def _draft(work: Work, reference: str, request: Revise) -> Draft:

@@ -6,7 +6,13 @@ from tsworkers.model.entities import Workgraph
 from tsworkers.model.errors import BadRequest, Refused, suggest
 from tsworkers.model.requests import Revising, Submission
 from tsworkers.model.revisions import Revision
-from tsworkers.model.statuses import COMPLETED_STATUSES, FINISHED_STATUSES, WorkgraphStatus
+from tsworkers.model.statuses import (
+    COMPLETED_STATUSES,
+    FINISHED_STATUSES,
+    InputStatus,
+    Stopper,
+    WorkgraphStatus,
+)
 from tsworkers.operations.differences import changes_since
 from tsworkers.operations.drafts import Draft, require_usable
 from tsworkers.operations.references import find_workgraph
@@ -43,11 +49,14 @@ class Succession:
                     "--remaining, --keep and --redo need an earlier workgraph. Name it with --from W."
                 )
             return None
+        _check_names(request, draft)
         draft.changes = changes_since(self._work, latest or base, draft)
         if request.resume and latest and not draft.changes and self._asked_the_same(latest):
             return latest
         if latest and latest.remaining and not request.remaining:
-            draft.changes.append("it delivers only what earlier workgraphs left")
+            draft.changes.append("that one delivered only what earlier workgraphs had left")
+        if not latest:
+            draft.changes.append("this one begins a new line, and supersedes nothing")
         draft.line = latest.line if latest else None
         draft.revision = revision_of(self._work, request, draft, base, latest)
         return None
@@ -93,6 +102,8 @@ class Succession:
             sorted(request.keep),
             sorted(request.redo),
         )
+        if request.remaining and self._left_nothing(latest) and (named or latest) == latest:
+            return True
         if named and named.simulated == latest.simulated:
             # By now, a name means the revision itself.
             return (
@@ -104,6 +115,18 @@ class Succession:
             return same or not (request.keep or request.redo)
         return not (request.redo or request.remaining)
 
+    def _left_nothing(self, latest: Workgraph) -> bool:
+        """Whether it was fed all that there was, and processed it."""
+        return (
+            latest.status is WorkgraphStatus.COMPLETED
+            and not latest.closing
+            and all(
+                each.feeder.stopped_by is Stopper.EXHAUSTION
+                and not each.inputs.count(InputStatus.NOT_PROCESSED)
+                for each in workgraphs.transformations(self._work.db, latest.key)
+            )
+        )
+
 
 def revision_of(
     work: Work, request: Revising, draft: Draft, base: Workgraph, latest: Workgraph | None
@@ -112,7 +135,8 @@ def revision_of(
     if draft.compiled.definition.user_job or base.definition.user_job:
         draft.line = None
         return None
-    _check_steps(work, request, draft, base)
+    _check_names(request, draft)
+    _check_kept(work, request, draft, base)
     if request.remaining:
         _check_remaining(work, draft, base)
     draft.changes += (f"--redo names '{name}'" for name in request.redo)
@@ -130,21 +154,25 @@ def _other_lines(workgraph: Workgraph) -> list[int]:
     return workgraph.revision.lines if workgraph.revision else []
 
 
-def _check_steps(work: Work, request: Revising, draft: Draft, base: Workgraph) -> None:
-    steps = {each.name: each.definition for each in draft.compiled.transformations}
-    before = {each.name: each.definition for each in workgraphs.transformations(work.db, base.key)}
-    for name in sorted({*request.keep, *request.redo} - steps.keys()):
+def _check_names(request: Revising, draft: Draft) -> None:
+    steps = [each.name for each in draft.compiled.transformations]
+    for name in sorted({*request.keep, *request.redo}.difference(steps)):
         raise BadRequest(f"There is no step '{name}' to keep or redo. {suggest(name, steps)}")
     for name in set(request.keep) & set(request.redo):
         raise BadRequest(f"'{name}' cannot be both kept and redone. Choose one.")
+    if request.remaining and request.redo:
+        raise BadRequest("--redo would deliver again what --remaining leaves out. Choose one.")
+
+
+def _check_kept(work: Work, request: Revising, draft: Draft, base: Workgraph) -> None:
+    steps = {each.name: each.definition for each in draft.compiled.transformations}
+    before = {each.name: each.definition for each in workgraphs.transformations(work.db, base.key)}
     for name in request.keep:
         if name not in before or not set(steps[name].outputs) <= set(before[name].outputs):
             raise BadRequest(
                 f"Workgraph {base.short_id} has no step '{name}' with all of today's outputs, "
                 "so there are no results to keep. Leave out --keep."
             )
-    if request.remaining and request.redo:
-        raise BadRequest("--redo would deliver again what --remaining leaves out. Choose one.")
 
 
 def _check_remaining(work: Work, draft: Draft, base: Workgraph) -> None:

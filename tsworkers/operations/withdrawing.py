@@ -31,7 +31,8 @@ def _chosen(work: Work, request: Withdrawal) -> list[int]:
     if request.metadata:
         if found := withdrawals.matching(work.db, Conditions.equal_to(request.metadata)):
             return found
-        raise NotFound(f"No catalogued file has {request.metadata}. Nothing was changed.")
+        wanted = " and ".join(f"{key}={value}" for key, value in request.metadata.items())
+        raise NotFound(f"No catalogued file has {wanted}. Nothing was changed.")
     lfns = [lfn.removeprefix("lfn:") for lfn in request.lfns]
     known = catalogue.ids_by_lfn(work.db, lfns)
     for lfn in lfns:
