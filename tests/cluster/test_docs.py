@@ -22,6 +22,7 @@ END = "--- exit status"
     [
         pytest.param("tutorial.md", marks=pytest.mark.long),
         "how-to/operate.md",
+        "how-to/revise.md",
         "how-to/write-plugins.md",
     ],
 )
