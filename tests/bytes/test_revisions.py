@@ -380,7 +380,8 @@ def test_a_lost_or_damaged_file_is_made_again_if_it_is_needed(user, production):
 def in_flight(user, production):
     """A workgraph whose one job is running, and whose document has since been edited downstream."""
     production.write_files(p=1)
-    slow = f'echo $$ >> {user.signals}/begun; {user.held_at("held")}; cat "$1"'
+    hold_the_first = f"if [ ! -e {user.signals}/held ]; then {user.held_at('held')}; fi"
+    slow = f'echo $$ >> {user.signals}/begun; {hold_the_first}; cat "$1"'
     production.write_chain(first=slow)
     w = user("submit", production.document, "--start")["id"]
     user.await_signal("held")
@@ -415,12 +416,10 @@ def test_run_asks_about_jobs_in_flight_and_then_takes_them_over(user, production
     user("audit", production.name)
 
 
-def test_now_kills_the_jobs_in_flight(user, production, in_flight):
-    w = user("submit", production.document, "--from", in_flight, "--now", "--start")["id"]
-    eventually(lambda: begun(user) == 2)
-    user.let_go()
-    user.finish(w)
+def test_now_kills_the_jobs_in_flight_without_asking(user, production, in_flight):
+    production.run("--now")
     assert (production.jobs(), production.delivered()) == (["a: 1", "m: x1"], ["x1"])
+    assert begun(user) == 2
 
 
 def test_a_cancelled_revision_leaves_the_earlier_one_paused(user, production, in_flight):
