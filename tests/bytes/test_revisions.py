@@ -231,6 +231,8 @@ def test_a_chain_of_remaining_runs_no_seed_twice(user, production):
             ["3"],
         )
 
+    again = ("revise", production.name, "--dry-run")
+    assert (user(*again)["supersedes"], user(*again, "--remaining")["supersedes"]) == (True, False)
     production.revise("--remaining", "--set", "items.target_events=5")
     assert (production.jobs(), production.delivered()) == (["a: 4", "a: 5", "m: 4 5"], ["4 5"])
     assert [user("status", w)["superseded_by"] for w in (first, second)] == [None, None]
@@ -337,7 +339,7 @@ def test_a_withdrawn_file_is_left_out_until_it_is_restored(user, production):
     user("files", "withdraw", "--meta", "fill=2", "--reason", "magnet off")
     assert user("status", first)["tainted"] == [bad]
     assert [f["offenders"] for f in user("audit", first, status=1)["findings"]] == [[bad]]
-    assert "magnet off" in user("files", "show", user.data / "r.txt")["withdrawn"]
+    assert "magnet off" in user("files", "show", "data/r.txt")["withdrawn"]
     second = production.revise()
     assert (production.jobs(), production.delivered()) == ([], ["1 2"])
 

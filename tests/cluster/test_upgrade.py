@@ -170,7 +170,9 @@ def test_the_same_command_resumes_it_and_its_files_get_versions(old):
 def test_an_input_that_has_changed_since_the_release_fed_it_is_noticed(old):
     (old.folder / "changed/data/0001.txt").write_text("line X\n")
     old.home.client.resume("changed", "b")
-    assert "1 x its file has changed" in old.home("wait", "changed", status=3)[1]
+    said = old.home("wait", "changed", status=3)[1]
+    assert "1 x its file has changed" in said
+    assert "tsworkers revise" in said
 
 
 def test_a_sheets_rows_are_neither_fed_again_nor_skipped(old):

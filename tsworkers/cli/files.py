@@ -15,7 +15,20 @@ app = args.group()
 files = args.group("Add files to the catalogue, and find them in it.")
 app.add_typer(files, name="files")
 
-Lfn = Annotated[str, typer.Argument(metavar="LFN", help="A file's name in the catalogue.")]
+
+def _as_lfn(name: str) -> str:
+    """A file of this machine is catalogued under its path, with no link resolved."""
+    if name.startswith(("/", "lfn:")):
+        return name.removeprefix("lfn:")
+    return os.path.normpath(Path(name).absolute())
+
+
+Lfn = Annotated[
+    str,
+    typer.Argument(
+        metavar="LFN", help="A name in the catalogue, or a path on this machine.", callback=_as_lfn
+    ),
+]
 Metadata = Annotated[
     list[str] | None,
     typer.Option("--meta", "--where", metavar="KEY=VALUE", help="Metadata; may be repeated."),
@@ -59,11 +72,6 @@ def add(
     with connect() as connection:
         changed = connection.client.add_files(new)
     terminal.result(changed, changed.message)
-
-
-def _as_lfn(name: str) -> str:
-    """A file of this machine is catalogued under its path, with no link resolved."""
-    return name if name.startswith(("/", "lfn:")) else os.path.normpath(Path(name).absolute())
 
 
 def _mark(verb: Literal["withdraw", "restore"], help_: str) -> None:

@@ -60,7 +60,8 @@ def announce(submitted: "Submitted") -> None:
     if submitted.resumed:
         terminal.say(f"Resuming workgraph {submitted.short_id}, which is {submitted.status}.")
     elif submitted.revises:
-        terminal.say(views.revising(f"Workgraph {submitted.short_id} revises", submitted))
+        verb = "revises" if submitted.supersedes else "builds on"
+        terminal.say(views.revising(f"Workgraph {submitted.short_id} {verb}", submitted))
 
 
 def show_plan(plan: "Plan") -> None:

@@ -49,9 +49,8 @@ def plan(report: reports.Plan) -> str:
         )
         for step in report.transformations
     ]
-    what = (
-        revising("This would revise", report) if report.revises else "This would begin a new line."
-    )
+    verb = "This would revise" if report.supersedes else "This would build on"
+    what = revising(verb, report) if report.revises else "This would begin a new line."
     return f"{what}\n{table(('STEP', 'TAKEN OVER', 'TO RUN', 'WHY'), rows)}"
 
 

@@ -146,6 +146,8 @@ class Submitted(OfWorkgraph):
     # The id of the workgraph that it builds on, and what differs from that one.
     revises: str | None = None
     changes: list[str] = []
+    # Whether it takes that one's place. It does not under `--remaining`, or in a new line.
+    supersedes: bool = False
     # If set, nothing was done, and `id` is the workgraph that would be superseded.
     question: str | None = None
     warnings: list[str] = []
@@ -164,6 +166,7 @@ class Plan(BaseModel):
     """What a submission would do. It counts on one file for each output of a job that must run."""
 
     revises: str | None
+    supersedes: bool = False
     # Whether it would only resume that workgraph.
     resumes: bool = False
     changes: list[str]

@@ -71,6 +71,7 @@ def launch(batch: Batch, draft: Draft, versions: SubmittedVersions, request: Rev
         status=workgraphs.load(batch.db, batch.key).status,
         resumed=False,
         revises=draft.revision and draft.revision.of,
+        supersedes=draft.supersedes,
         changes=draft.changes,
         warnings=draft.warnings,
     )
@@ -85,6 +86,7 @@ def rehearse(work: Work, draft: Draft) -> Plan:
         with planned(work, Steps(work, batch.transformations())) as steps:
             return Plan(
                 revises=draft.revision and draft.revision.of,
+                supersedes=draft.supersedes,
                 changes=draft.changes,
                 transformations=steps,
                 warnings=draft.warnings,
@@ -92,9 +94,7 @@ def rehearse(work: Work, draft: Draft) -> Plan:
 
 
 def to_supersede(db: Session, draft: Draft) -> list[Workgraph]:
-    if draft.line is None or (draft.revision and draft.revision.remaining):
-        return []
-    line = workgraphs.in_lines(db, [draft.line])
+    line = workgraphs.in_lines(db, [draft.line or 0]) if draft.supersedes else []
     return [other for other in reversed(line) if not (other.superseded_by or other.deletion)]
 
 
@@ -182,7 +182,7 @@ def _create(batch: Batch, draft: Draft, versions: SubmittedVersions) -> Workgrap
 
 def _log_revision(batch: Batch, draft: Draft) -> None:
     if revision := draft.revision:
-        verb = "builds on" if draft.line is None or revision.remaining else "revises"
+        verb = "revises" if draft.supersedes else "builds on"
         batch.log(
             ": ".join(filter(None, [f"{verb} {short_id(revision.of)}", "; ".join(draft.changes)]))
         )

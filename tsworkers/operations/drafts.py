@@ -34,6 +34,10 @@ class Draft:
     warnings: list[str] = field(default_factory=list)
 
     @property
+    def supersedes(self) -> bool:
+        return self.line is not None and not (self.revision and self.revision.remaining)
+
+    @property
     def simulated(self) -> bool:
         return self.backend == SIMULATED_BACKEND
 

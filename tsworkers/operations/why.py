@@ -6,6 +6,7 @@ from functools import partial
 
 from tsworkers.db import actions, inputs, workers, workgraphs
 from tsworkers.db.session import Session
+from tsworkers.engine.complete.changed_files import FILE_AT_FAULT, PARTNER_AT_FAULT
 from tsworkers.model.entities import Transformation, Workgraph
 from tsworkers.model.identity import short_id
 from tsworkers.model.machines import PHASES
@@ -192,12 +193,7 @@ def _transformation(
     if transformation.held:
         yield hold(kind="held", message=f"is held: {transformation.held}")
     if count := transformation.inputs.count(InputStatus.PROBLEMATIC):
-        yield hold(
-            kind="quarantine",
-            message=plural(count, "quarantined input"),
-            causes=inputs.causes(db, transformation.id, CAUSES_SHOWN),
-            commands=[_command("inputs", verb, reference) for verb in ("reset", "write-off")],
-        )
+        yield _quarantine(db, transformation, count)
     if count := transformation.parcels.count(*PARCELS_IN_FLIGHT):
         waiting = transformation.parcels.count(ParcelStatus.UNASSIGNED)
         message = f"{plural(count, 'parcel')} in flight, and {waiting:,} waiting for a slot"
@@ -220,6 +216,20 @@ def _transformation(
         and not transformation.workgraph.scouting
     ):
         yield _feeder(transformation)
+
+
+def _quarantine(db: Session, transformation: Transformation, count: int) -> Hold:
+    causes = inputs.causes(db, transformation.id, CAUSES_SHOWN)
+    commands = [_command("inputs", v, transformation.reference) for v in ("reset", "write-off")]
+    if any(cause.reason.startswith((FILE_AT_FAULT, PARTNER_AT_FAULT)) for cause in causes):
+        commands.append(_command("revise", transformation.workgraph.short_id, "--start"))
+    return Hold(
+        kind="quarantine",
+        member=transformation.name,
+        message=plural(count, "quarantined input"),
+        causes=causes,
+        commands=commands,
+    )
 
 
 def _feeder(transformation: Transformation) -> Hold:

@@ -127,7 +127,9 @@ class TransferRunner:
         storages, known = transfer.storages or None, replicas.on_record(db, file.id)
         going = [replica for replica in known if not storages or replica.storage in storages]
         staying = [replica for replica in known if replica not in going]
-        originals = list(filter(None, (self._unchanged(file, r) for r in going if not r.copied)))
+        # A user's file that has changed holds bytes that nobody has processed. An output is only damaged.
+        theirs = [replica for replica in going if not replica.copied and file.stream_id is None]
+        originals = list(filter(None, (self._unchanged(file, replica) for replica in theirs)))
         if staying and (originals or set(going) & set(file.replicas)):
             self._require_sound(file, [replica for replica in staying if replica in file.replicas])
         elif file.replicas and not staying:

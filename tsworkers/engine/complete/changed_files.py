@@ -18,6 +18,8 @@ from tsworkers.model.wording import plural
 from tsworkers.storage.versions import CHANGED
 
 Results = Sequence[tuple[ParcelRow, Outcome]]
+# How the reason begins when an input is quarantined for a file that is lost or changed.
+FILE_AT_FAULT, PARTNER_AT_FAULT = "its file", "its partner"
 
 
 def learn(work: Work, transformation: Transformation, outcomes: Sequence[Outcome]) -> None:
@@ -85,10 +87,10 @@ def _inputs_at_fault(
     for partners in parcel.partners.values():
         for id_, partner in zip(parcel.input_ids, partners, strict=True):
             if fault := changed.get(partner["lfn"] or ""):
-                blamed[id_] = f"its partner {fault}"
+                blamed[id_] = f"{PARTNER_AT_FAULT} {fault}"
     for id_ in parcel.input_ids:
         if fault := changed.get(rows[id_].lfn or ""):
-            blamed[id_] = f"its file {fault}"
+            blamed[id_] = f"{FILE_AT_FAULT} {fault}"
     return blamed
 
 

@@ -1,0 +1,62 @@
+"""Random graphs and random histories of revisions, against an oracle.
+
+`TSW_REVISION_SEEDS=100-400 pytest tests/revisions/test_property.py -m long` runs other seeds.
+"""
+
+import os
+from collections import defaultdict
+
+import pytest
+
+from tests.revisions import oracle
+from tests.revisions.campaign import Campaign
+from tests.revisions.edits import draw_edits
+
+FIRST, END = map(int, os.environ.get("TSW_REVISION_SEEDS", "100-112").split("-"))
+ENDINGS = ["completed"] * 4 + ["halted", "left"]
+
+
+def seeds(count, share=1):
+    more = range(FIRST, FIRST + (END - FIRST) // share)
+    return [*range(count), *(pytest.param(seed, marks=pytest.mark.long) for seed in more)]
+
+
+def live_through(campaign, endings):
+    dice = campaign.dice
+    campaign.first_run(endings[0])
+    for ending in endings[1:]:
+        draw_edits(campaign)
+        redo = [dice.choice(campaign.graph.steps).name] if dice.random() < 0.1 else []
+        campaign.revise(ending, redo)
+
+
+@pytest.mark.parametrize("seed", seeds(4))
+def test_a_revision_delivers_what_a_fresh_run_would_and_runs_only_the_stale_jobs(world, seed):
+    campaign = Campaign(world, seed)
+    live_through(campaign, [*campaign.dice.choices(ENDINGS, k=5), "completed"])
+
+
+@pytest.mark.parametrize("seed", seeds(1, share=8))
+def test_the_same_holds_with_real_jobs(world, seed):
+    live_through(Campaign(world, seed, real=True), ["completed"] * 4)
+
+
+@pytest.mark.parametrize("seed", seeds(2, share=3))
+def test_a_chain_of_remaining_delivers_each_input_once(world, seed):
+    campaign, delivered = Campaign(world, seed), defaultdict(list)
+    for halts in (True, True, True, True, False):
+        earlier = (
+            {"from_workgraph": campaign.runs[-1].id, "remaining": True} if campaign.runs else {}
+        )
+        run = campaign.begin(campaign.submit(**earlier))
+        campaign.work(campaign.dice.randint(0, 5) if halts else 10**6)
+        if halted := bool(campaign.bench.running):
+            world.client.steer(run.id, "halt")
+            campaign.work(0)
+        world.assert_completed(run.id)
+        for name, lines in campaign.delivered(run).items():
+            delivered[name] = sorted(delivered[name] + lines)
+        if not halted:
+            break
+    fresh = oracle.fresh_run(campaign.graph, campaign.calibration, campaign.fed())
+    assert delivered == {name: fresh[name] for name in campaign.graph.delivered()}
