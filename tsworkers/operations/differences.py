@@ -29,13 +29,15 @@ def changes_since(work: Work, earlier: Workgraph, draft: Draft) -> list[str]:
         f"{what} changed"
         for what, digest in draft.compiled.fingerprint.items()
         if earlier.fingerprint.get(what) != digest
-        and not _finds_same_files(work, transformations, what)
+        and not _finds_same_files(work, transformations, draft, what)
     ]:
         return changed
     return [change] if (change := next(_elsewhere(work, transformations, draft), None)) else []
 
 
-def _finds_same_files(work: Work, transformations: Transformations, what: str) -> bool:
+def _finds_same_files(
+    work: Work, transformations: Transformations, draft: Draft, what: str
+) -> bool:
     """Whether a stored feeder still finds the files that it found at submission.
 
     The stored feeder is asked because a migration or a revision may have changed its arguments.
@@ -45,6 +47,9 @@ def _finds_same_files(work: Work, transformations: Transformations, what: str) -
             transformation.definition.workgraph_input or ""
         ):
             feeder, digest = transformation.feeder, transformation.workgraph.fingerprint.get(what)
+            # The draft's own listing has just given another answer.
+            if any(feeder.args == each.feeder.args for each in draft.compiled.transformations):
+                return False
             with suppress(BadRequest):
                 args = registry.load("feeder", feeder.name).parse(feeder.args)
                 return survey(args, work.runtime.storage).digest == digest
