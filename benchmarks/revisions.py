@@ -21,8 +21,17 @@ from tests.support.documents import (
     write_texts,
 )
 
-SNAKEMAKE = ["snakemake", "-q", "-c2", "--scheduler", "greedy", "--config", "out=theirs"]
-MERGED_BY = 20
+SNAKEMAKE = [
+    "snakemake",
+    "--quiet",
+    "all",
+    "-c2",
+    "--scheduler",
+    "greedy",
+    "--config",
+    "out=theirs",
+]
+FILES_PER_BATCH = 500
 
 
 def reruns(files: int, runs: int) -> None:
@@ -37,12 +46,13 @@ def reruns(files: int, runs: int) -> None:
         lines = write_texts(folder, files)
         tools = {
             "ours": lambda: ours("run", "shout.cwl", "--outdir", "ours"),
-            "theirs": lambda: subprocess.run(
-                SNAKEMAKE, cwd=folder, check=True, capture_output=True
-            ),
+            "theirs": lambda: _snakemake(folder),
         }
         tools["ours"]()
-        _as_if_snakemake_had_run(folder)
+        # In one piece, its first pass takes an hour at this size.
+        batches = -(-files // FILES_PER_BATCH)
+        for batch in range(1, batches + 1):
+            _snakemake(folder, "--batch", f"all={batch}/{batches}")
         for run in range(runs):
             lines[run] = f"changed {run}"
             (folder / "data" / f"{run:04}.txt").write_text(f"{lines[run]}\n")
@@ -56,17 +66,8 @@ def reruns(files: int, runs: int) -> None:
         report(f"{files:,} files, {case}", mine, "s", snakemake=theirs)
 
 
-def _as_if_snakemake_had_run(folder: Path) -> None:
-    """Its own first pass takes an hour at this size. `--touch` has it adopt and record these outputs."""
-    upper, merged = folder / "theirs/upper", folder / "theirs/merged"
-    upper.mkdir(parents=True)
-    merged.mkdir()
-    sources = sorted((folder / "data").iterdir(), key=lambda path: path.stem)
-    for source in sources:
-        (upper / source.name).write_text(source.read_text().upper())
-    for number, start in enumerate(range(0, len(sources), MERGED_BY)):
-        texts = ((upper / source.name).read_text() for source in sources[start : start + MERGED_BY])
-        (merged / f"{number}.txt").write_text("".join(texts))
+def _snakemake(folder: Path, *options: str) -> None:
+    subprocess.run([*SNAKEMAKE, *options], cwd=folder, check=True, capture_output=True)
 
 
 def takeover(jobs: int) -> None:
