@@ -106,6 +106,7 @@ CREATE TABLE shared_inputs (
     lfn TEXT,
     lfn_size BIGINT NOT NULL,
     descriptor JSON NOT NULL,
+    place TEXT COLLATE "C",
     PRIMARY KEY (stream_id, number)
 );
 
@@ -116,7 +117,8 @@ CREATE TABLE partners (
     identity TEXT NOT NULL,
     lfn TEXT,
     lfn_size BIGINT NOT NULL,
-    descriptor JSON NOT NULL
+    descriptor JSON NOT NULL,
+    place TEXT COLLATE "C"
 );
 
 CREATE TABLE releases (
@@ -147,6 +149,7 @@ CREATE TABLE inputs (
     descriptor JSON NOT NULL,
     mask TEXT[],
     reason TEXT,
+    place TEXT COLLATE "C",
     PRIMARY KEY (id),
     CONSTRAINT a_claimed_input_has_a_parcel CHECK (status NOT IN ('Assigned', 'Processed', 'Failed') OR parcel_id IS NOT NULL),
     CONSTRAINT only_the_pool_waits CHECK (status = 'Unassigned' OR (delayed_until IS NULL AND retry_group IS NULL))
@@ -216,6 +219,8 @@ CREATE TABLE files (
     name TEXT,
     removed_at TIMESTAMP WITH TIME ZONE,
     registered_in xid8 DEFAULT pg_current_xact_id() NOT NULL,
+    place TEXT COLLATE "C",
+    format TEXT,
     PRIMARY KEY (id),
     UNIQUE (lfn)
 )
@@ -280,6 +285,7 @@ CREATE TABLE recorded_inputs (
     events BIGINT NOT NULL,
     descriptor JSON NOT NULL,
     mask TEXT[],
+    place TEXT COLLATE "C",
     PRIMARY KEY (transformation_id, id)
 );
 
@@ -324,6 +330,7 @@ CREATE TABLE reused_files (
     name TEXT,
     delivered_before BOOLEAN NOT NULL,
     kept BOOLEAN NOT NULL,
+    place TEXT COLLATE "C",
     PRIMARY KEY (stream_id, number, file_id)
 )
  WITH (autovacuum_vacuum_scale_factor = 0.05, autovacuum_analyze_scale_factor = 0.05);

@@ -53,9 +53,22 @@ def get_lineage(work: Working, lfn: str) -> reports.Lineage:
 
 
 @router.get("/files/{file_id}/content", response_class=StreamingResponse)
-def download_file(work: Working, file_id: RowId, verify: bool = False) -> StreamingResponse:
-    """With `verify`, the replicas are first read through, to find a sound one."""
-    return StreamingResponse(files.content(work, file_id, verify=verify), media_type=BYTES)
+def download_file(
+    work: Working, file_id: RowId, verify: bool = False, part: str = ""
+) -> StreamingResponse:
+    """With `verify`, the replicas are first read through, to find a sound one.
+
+    `part` names a file within a Directory.
+    """
+    return StreamingResponse(
+        files.content(work, file_id, verify=verify, part=part), media_type=BYTES
+    )
+
+
+@router.get("/files/{file_id}/parts")
+def list_parts(work: Working, file_id: RowId) -> list[reports.FolderPart]:
+    """What a Directory holds."""
+    return files.parts(work, file_id)
 
 
 @router.get("/parcels/{parcel_id}/files/{name:path}", response_class=StreamingResponse)

@@ -125,9 +125,16 @@ class Client:
             reports.FileReport, "GET", route("workgraphs", workgraph, "outputs", output)
         )
 
-    def file_content(self, file_id: int, *, verify: bool = False) -> Iterator[bytes]:
+    def file_content(
+        self, file_id: int, *, verify: bool = False, part: str = ""
+    ) -> Iterator[bytes]:
         """Stream a file's bytes. With `verify`, the server first reads the replicas to find an intact one."""
-        return self._download(route("files", file_id, "content"), verify=verify)
+        return self._download(route("files", file_id, "content"), verify=verify, part=part)
+
+    def file_parts(self, file_id: int) -> list[reports.FolderPart]:
+        """What a Directory holds. Its LFN ends in `/`."""
+        rows = self._transport.call("GET", route("files", file_id, "parts"))
+        return list(map(reports.FolderPart.model_validate, rows))
 
     def job(self, job: str) -> reports.JobReport:
         return self._get(reports.JobReport, route("jobs", job))

@@ -76,6 +76,10 @@ def deliver(
                     target.make_folder(output)
                 for file in client.outputs(report.id, output):
                     name = f"{output}/{file.name}"
+                    if file.lfn.endswith("/"):
+                        with delivery.going_on_without(f"{name} ({file.lfn})"):
+                            _copy_folder(client, file.id, target, name, delivery)
+                        continue
                     if target.holds(name, file.size, file.checksum) or (
                         output in own_line and target.bring_back(output, name, file.checksum)
                     ):
@@ -104,6 +108,11 @@ def download(client: Client, file: CataloguedFile, target: Path) -> Path:
     target = target / PurePosixPath(file.lfn).name if target.is_dir() else target
     if os.path.lexists(target):
         raise Refused(f"{target} exists. Name another file.")
+    if file.lfn.endswith("/"):
+        with outdir.opened(target) as folder:
+            _copy_folder(client, file.id, folder, ".", Delivery())
+        (target / outdir.JOURNAL).unlink()
+        return target
     partial = target.with_name(f".tsworkers-partial.{os.getpid()}")
     try:
         content = client.file_content(file.id)
@@ -133,6 +142,22 @@ def _copy(
         return
     content = client.file_content(file.id, verify=True)
     target.write(name, content, file.checksum, executable=file.executable)
+
+
+def _copy_folder(
+    client: Client, file_id: int, target: Outdir, folder: str, delivery: Delivery
+) -> None:
+    parts = client.file_parts(file_id)
+    target.make_folder(folder)
+    for part in parts:
+        if (name := f"{folder}/{part.name}").endswith("/"):
+            target.make_folder(name)
+        elif target.holds(name, part.size, part.checksum):
+            delivery.present += 1
+        else:
+            content = client.file_content(file_id, part=part.name)
+            target.write(name, content, part.checksum, executable=part.executable)
+            delivery.copied += 1
 
 
 def _copy_sandbox(

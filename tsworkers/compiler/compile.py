@@ -61,7 +61,6 @@ class _Compiler:
         inherited = () if document.user_job else (layer.workgraph for layer in self._layers)
         self._hint = defaults.layered(*inherited, written)
         hints = {name: self._step_hint(step) for name, step in document.steps.items()}
-        self._graph = Graph(document, self._hint, hints, diagnostics)
         self._constants = Constants(document, sources, self._storage, diagnostics)
         bodies = Bodies(document, sources, diagnostics)
         self._steps = Steps(
@@ -75,6 +74,10 @@ class _Compiler:
         self._feeders = {
             name: self._external_feeder(name, hint) for name, hint in self._fed.items()
         }
+        sheets = {
+            n: sheet for n, f in self._feeders.items() if (sheet := getattr(f.args, "sheet", None))
+        }
+        self._graph = Graph(document, self._hint, hints, sheets, diagnostics)
 
     def workgraph(self, backend: str | None) -> CompiledWorkgraph:
         document, hint = self._document, self._hint

@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 
 from tsworkers.compiler.diagnostics import Diagnostics
-from tsworkers.compiler.document import Document, Hint, Link, Step, usable_name
+from tsworkers.compiler.document import Document, Hint, Link, Step, dirac_name, usable_name
 from tsworkers.compiler.parsing import Map, Place, locate
-from tsworkers.model.definition import Transfer
+from tsworkers.compiler.wiring import Shape, Wirer
+from tsworkers.model.definition import Join, Transfer
 from tsworkers.model.errors import suggest
 from tsworkers.model.hints import DataManagement, TransformationHint, WorkgraphHint
+from tsworkers.model.naming import is_template
 
 
 @dataclass
@@ -23,6 +25,11 @@ class Node:
     transfer: Transfer | None = None
     driving_input: str | None = None
     partners: dict[str, list[str]] = field(default_factory=dict)
+    joins: dict[str, Join] = field(default_factory=dict)
+    shape: Shape = field(default_factory=Shape)
+    hidden: bool = False
+    # The `dirac:Name` that the workgraph gives each of its outputs.
+    names: dict[str, str] = field(default_factory=dict)
 
     @property
     def partner_sources(self) -> list[str]:
@@ -43,14 +50,21 @@ class Graph:
         document: Document,
         workgraph: WorkgraphHint,
         hints: dict[str, TransformationHint],
+        sheets: dict[str, str],
         diagnostics: Diagnostics,
     ) -> None:
+        """`sheets` has the list that each fed input reads a column of, if it does."""
         self._document = document
+        self._hints = hints
+        self._sheets = sheets
+        # The steps that are wired, and those that wait for the shapes of their sources.
+        self._wired: dict[str, Node] = {}
+        self._wiring: set[str] = set()
         self._diagnostics = diagnostics
         self._streams = {f"{s.name}/{out}" for s in document.steps.values() for out in s.outputs}
         self._fed_inputs = {name for name, input_ in document.inputs.items() if input_.feeder}
         self.used: set[str] = set()
-        self.nodes = {s.name: self._step(s, hints[s.name]) for s in document.steps.values()}
+        self.nodes = {name: self._node(name) for name in document.steps}
         self.outputs = {name: self._deliver(name, link) for name, link in document.outputs.items()}
         self.delivered = {source for sources in self.outputs.values() for source in sources}
         for index, data in enumerate(workgraph.data_management):
@@ -104,52 +118,62 @@ class Graph:
         for name, link in step.inputs.items():
             sources = self._known(link, "source", self._streams | self._document.inputs.keys())
             if flowing := [s for s in sources if s in self._streams or s in self._fed_inputs]:
-                fed[name] = sources
-                if len(sources) > 1 and not self._streams.issuperset(sources):
-                    message = f"'{name}' can merge only step outputs. Give each input its own step."
+                fed[name] = flowing
+                if len(sources) > 1 and (
+                    flowing != sources or (hint.union and not self._streams.issuperset(sources))
+                ):
+                    message = f"'{name}' cannot merge these. Give each of them an input of its own."
                     self._diagnostics.error("unsupported", message, link.node.place)
                     fed[name] = flowing[:1]
         written = step.hint or Hint(None, step.node.place)
-        driving_input = self._driving_input(step.name, written, hint, list(fed))
-        sources = fed.pop(driving_input or "", [])
+        shapes = {source: self._shape(source) for sources in fed.values() for source in sources}
+        wiring = Wirer(step.name, hint, written, fed, shapes, self._diagnostics).wiring()
         return Node(
-            step.name, step.node.place, hint, written, sources, step, None, driving_input, fed
+            step.name,
+            step.node.place,
+            hint,
+            written,
+            wiring.sources,
+            step,
+            driving_input=wiring.driving_input,
+            partners=wiring.partners,
+            joins=wiring.joins,
+            shape=wiring.shape,
         )
 
-    def _driving_input(
-        self, step: str, written: Hint, hint: TransformationHint, fed: list[str]
-    ) -> str | None:
-        named = hint.driving_input
-        if named is not None and named not in fed:
-            self._diagnostics.error(
-                "driving-input",
-                f"nothing feeds '{named}', so it cannot drive '{step}'. {suggest(named, fed)}",
-                locate(written.value, ["driving_input"], written.place),
-            )
-        elif named is None and len(fed) > 1:
-            self._diagnostics.error(
-                "ambiguous-driving-input",
-                f"step '{step}' has several fed inputs ({', '.join(fed)}). "
-                "Name the one that is its pool with `driving_input`.",
-                written.place,
-            )
-        else:
-            joined = (hint.packer.args.get("partner_input") if hint.packer else None) or []
-            others = [name for name in fed if named not in (None, name)]
-            if sorted(others) != sorted(map(str, joined if isinstance(joined, list) else [joined])):
-                self._diagnostics.error(
-                    "partner-input",
-                    f"the packer's `partner_input` must name the other fed inputs of '{step}' "
-                    f"({', '.join(others) or 'it has none'}), as ByPartner and AncestorLookup do.",
-                    locate(written.value, ["packer"], written.place),
-                )
-        return named if named in fed else next(iter(fed), None)
+    def _node(self, name: str) -> Node:
+        if name not in self._wired:
+            self._wiring.add(name)
+            self._wired[name] = self._step(self._document.steps[name], self._hints[name])
+            self._wiring.remove(name)
+        return self._wired[name]
+
+    def _shape(self, source: str) -> Shape:
+        if source in self._fed_inputs:
+            return Shape(frozenset([self._sheets.get(source, source)]))
+        # A cycle is reported with the rest of the topology.
+        step = source.partition("/")[0]
+        return Shape(frozenset([source])) if step in self._wiring else self._node(step).shape
 
     def _deliver(self, name: str, link: Link) -> list[str]:
         if not link.sources:
             message = f"output '{name}' needs an `outputSource`. {suggest(name, self._streams)}"
             self._diagnostics.error("unknown-source", message, link.node.place)
-        return self._known(link, "outputSource", self._streams)
+        sources = self._known(link, "outputSource", self._streams)
+        for key, place in link.node.places.items():
+            if dirac_name(key, self._document.root) == "Name":
+                self._name(name, sources, link.node[key], place)
+        return sources
+
+    def _name(self, output: str, sources: list[str], template: object, place: Place) -> None:
+        if not (isinstance(template, str) and is_template(template)):
+            message = f"dirac:Name of '{output}' must be like '{{sample}}/{{basename}}'."
+            self._diagnostics.error("bad-value", message, place)
+            return
+        for step, _, name in (source.partition("/") for source in sources):
+            if self.nodes[step].names.setdefault(name, template) != template:
+                message = f"'{step}/{name}' is delivered under two names. Give it the same in both outputs."
+                self._diagnostics.error("bad-value", message, place)
 
     def _add_data(self, data: DataManagement, index: int) -> None:
         top = self._document.hint

@@ -11,6 +11,10 @@ from tsworkers.model.errors import suggest
 from tsworkers.model.naming import is_template
 
 _DRIVING_TYPES = {"File", "string", "int", "long", "Any"}
+# Types that can stand for each other along an edge. Whether a value really fits is for its job to find.
+_KINDS = {kind: kind for kind in ("File", "Directory", "Any", "boolean")} | dict.fromkeys(
+    ("int", "long", "float", "double"), "number"
+)
 _PARCEL_VALUE = re.compile(r"inputs|parcel_id|output_prefix|descriptor\..+")
 
 
@@ -26,15 +30,38 @@ class Interface:
             return
         place = self._step.inputs[name].node.place
         from_a_step = "/" in sources[0]
-        if not parameter.types & ({"File", "string", "Any"} if from_a_step else _DRIVING_TYPES):
+        if not (from_a_step or parameter.types & _DRIVING_TYPES):
             message = f"'{name}' is fed, so the process must take it as files, URLs or seeds."
             self._diagnostics.error("type-mismatch", message, place)
-        elif not parameter.array and (max_inputs or 1) > 1:
+        elif (
+            not (
+                parameter.array
+                or ("Any" in parameter.types and len(self._step.inputs[name].sources) > 1)
+            )
+            and (max_inputs or 1) > 1
+        ):
             message = (
-                f"the packer makes parcels of several inputs, but the process takes one '{name}'. "
+                f"a parcel has several values for it, but the process takes one '{name}'. "
                 "Make it an array, such as File[]."
             )
             self._diagnostics.error("type-mismatch", message, place)
+
+    def check_edges(self, name: str, sources: dict[str, frozenset[str]]) -> None:
+        """Check that an input can take what these outputs make. A `string` takes a file as its URL."""
+        if (parameter := self._process.inputs.get(name)) is None:
+            return
+        taken = {_KINDS.get(kind, "other") for kind in parameter.types}
+        taken |= {"File", "Directory"} if parameter.types == {"string"} else set()
+        for source, types in sources.items():
+            made = {_KINDS.get(kind, "other") for kind in types}
+            if made and "Any" not in made | taken and not made & taken:
+                message = (
+                    f"'{source}' makes {' or '.join(sorted(types))}, "
+                    f"but '{name}' takes {' or '.join(sorted(parameter.types))}."
+                )
+                self._diagnostics.error(
+                    "type-mismatch", message, self._step.inputs[name].node.place
+                )
 
     def constants(self, values: dict[str, object], unsupplied: set[str]) -> dict[str, Any]:
         """Return the values of the step's inputs that are not fed, checked against the process."""
@@ -80,9 +107,6 @@ class Interface:
                 self._diagnostics.error("unknown-source", message, place)
             elif _kept_aside(parameter) or (files_only and parameter.types != {"File"}):
                 continue
-            elif not parameter.types & {"File", "Any"}:
-                message = f"an edge carries files, and '{name}' is not a File or File[]."
-                self._diagnostics.error("type-mismatch", message, place)
             registered.append(name)
         return registered
 

@@ -12,7 +12,7 @@ from tsworkers.compiler.interface import Interface
 from tsworkers.compiler.processes import Bodies
 from tsworkers.compiler.runnable import check_runnable
 from tsworkers.cwl.load import LoadedProcess
-from tsworkers.model.definition import Process
+from tsworkers.model.definition import Join, Process, parameter_of
 from tsworkers.model.statuses import SIMULATED_BACKEND
 from tsworkers.settings import Settings
 
@@ -44,9 +44,11 @@ class Steps:
         self._user_job = user_job
         self.processes: dict[str, Process] = {}
         self.secondary_patterns: set[str] = set()
+        # The types of each `step/output` that has been fitted.
+        self._made: dict[str, frozenset[str]] = {}
 
     def fit(self, node: Node, step: Step, backend: str | None, max_inputs: int | None) -> Fitted:
-        fed = {node.driving_input, *node.partners}
+        fed = {node.driving_input, *map(parameter_of, node.partners)}
         values = {
             name: self._constants.of(link) for name, link in step.inputs.items() if name not in fed
         }
@@ -62,14 +64,22 @@ class Steps:
         interface = Interface(step, body.loaded, self._diagnostics)
         for name, sources in (node.partners | {node.driving_input: node.sources}).items():
             if name is not None:
-                interface.check_fed_input(name, sources, max_inputs)
+                gathered = node.joins.get(name) in (Join.SHARED, Join.KEYED)
+                most = 2 if "#" in name else None if gathered else max_inputs
+                interface.check_fed_input(parameter_of(name), sources, most)
+                interface.check_edges(
+                    parameter_of(name), {s: self._made[s] for s in sources if s in self._made}
+                )
         constants = interface.constants(values, self._constants.unsupplied)
         outputs = interface.outputs(files_only=self._user_job)
+        self._made |= {
+            f"{node.name}/{name}": made.types for name, made in body.loaded.outputs.items()
+        }
         definition = {
             "process": body.hash,
             "constants": self._constants.stored(constants, body.entry),
             "outputs": outputs,
-            "names": interface.markers(outputs, "Name", str),
+            "names": interface.markers(outputs, "Name", str) | node.names,
             "metadata": interface.markers(outputs, "Metadata", dict),
         }
         return Fitted(definition, _requested(body.loaded), self._constants.versions(constants))

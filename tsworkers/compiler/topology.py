@@ -8,7 +8,7 @@ from tsworkers.compiler.diagnostics import Diagnostics
 from tsworkers.compiler.document import Hint
 from tsworkers.compiler.graph import Node
 from tsworkers.compiler.parsing import Place
-from tsworkers.model.definition import Transfer, Wait, shared_stream
+from tsworkers.model.definition import Join, Transfer, Wait, shared_stream
 from tsworkers.model.hints import TransformationHint
 from tsworkers.model.statuses import Pauser
 
@@ -67,7 +67,9 @@ class Topology:
                 node.sources, other.partner_sources
             )
             partners = [
-                name for name, sources in node.partners.items() if _overlap(sources, other.sources)
+                name
+                for name, sources in node.partners.items()
+                if _overlap(sources, other.sources) and node.joins.get(name) in (None, Join.PAIR)
             ]
             waits.append(Wait(member=other.name, inputs=per_file, partners=partners))
         return waits
@@ -112,11 +114,26 @@ class Topology:
             takers = [f"{name}.index" if name in self.nodes else name]
             index = Transfer(operation="index")
             self.nodes[takers[0]] = Node(
-                takers[0], place, _IN_BULK, Hint(None, place), [name], transfer=index
+                takers[0],
+                place,
+                _IN_BULK,
+                Hint(None, place),
+                [name],
+                transfer=index,
+                hidden=self._only_paired(name),
             )
             self.held[takers[0]], self._direct[takers[0]] = None, []
         if takers:
             self.evaluators[name] = takers[0]
+
+    def _only_paired(self, workgraph_input: str) -> bool:
+        joins = [
+            node.joins.get(name)
+            for node in self.nodes.values()
+            for name, sources in node.partners.items()
+            if workgraph_input in sources
+        ]
+        return bool(joins) and None not in joins
 
     def _runs_unhindered(self, name: str) -> bool:
         return not (self.held[name] or self._direct[name] or self.nodes[name].partners)

@@ -61,6 +61,13 @@ class TransformationCompiler:
             transfer=node.transfer,
             driving_input=node.driving_input,
             partners={name: topology.streams(sources) for name, sources in node.partners.items()},
+            joins=node.joins,
+            flattened=[
+                name
+                for name, link in (node.step.inputs if node.step else {}).items()
+                if link.node.get("linkMerge") == "merge_flattened" and f"{name}#1" in node.partners
+            ],
+            hidden=node.hidden,
             after=topology.waits(node),
             sandbox=self._sandbox(node, [*sandbox, *hint.output_sandbox]),
             workgraph_input=workgraph_input,

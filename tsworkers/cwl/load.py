@@ -43,6 +43,8 @@ class Parameter:
     # The names of the types that it, or its items if it is an array, may have.
     types: frozenset[str]
     array: bool
+    # Whether it is an array of arrays.
+    nested: bool
     required: bool
     declaration: Mapping[str, Any]
 
@@ -73,6 +75,10 @@ class LoadedProcess:
         if any(required for _, required in asked):
             return "required"
         return "hinted" if any(image for image, _ in asked) else None
+
+    @property
+    def has_ontology(self) -> bool:
+        return bool(self.tool.metadata.get("$schemas"))
 
     @cached_property
     def success_codes(self) -> frozenset[int]:
@@ -183,12 +189,17 @@ def _parameters(tool: cwltool_process.Process, side: str) -> dict[str, Parameter
     for declaration in tool.tool[side]:
         name = cwltool_process.shortname(declaration["id"])
         alternatives = _alternatives(declaration["type"])
-        arrays = [t for t in alternatives if isinstance(t, Mapping) and t["type"] == "array"]
-        items = [item for array in arrays for item in _alternatives(array["items"])] or alternatives
+        items, depth = alternatives, 0
+        while arrays := [t for t in items if isinstance(t, Mapping) and t["type"] == "array"]:
+            items, depth = (
+                [item for array in arrays for item in _alternatives(array["items"])],
+                depth + 1,
+            )
         parameters[name] = Parameter(
             name=name,
             types=frozenset(t["type"] if isinstance(t, Mapping) else t for t in items) - {"null"},
-            array=bool(arrays),
+            array=depth > 0,
+            nested=depth > 1,
             required="null" not in alternatives and "default" not in declaration,
             declaration=declaration,
         )

@@ -121,15 +121,15 @@ def describe(db: Session, files: Sequence[Json]) -> None:
 
 def register_outputs(db: Session, storage: str | None, files: Sequence[Json]) -> None:
     """Record new files and their parents, with a replica on `storage` unless they are simulated."""
-    columns = (
-        "lfn, size, checksum, executable, metadata, descriptor, name, stream_id, number, parcel_id"
-    )
+    columns = """lfn, size, checksum, executable, metadata, descriptor, name, stream_id, number,
+        parcel_id, place, format"""
     db.execute(
         f"""
         WITH given AS MATERIALIZED (
             SELECT nextval('files_id_seq') AS id, * FROM json_to_recordset(%(files)s) given (
                 lfn text, size bigint, checksum text, metadata jsonb, descriptor json, name text,
-                stream_id int, number bigint, parcel_id bigint, parents bigint[], stamp text, executable bool)
+                stream_id int, number bigint, parcel_id bigint, parents bigint[], stamp text, executable bool,
+                place text, format text)
         ), registered AS (
             INSERT INTO files (id, {columns}) SELECT id, {columns} FROM given
         ), descended AS (

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from tsworkers.db import places
 from tsworkers.db.planner import IN_ORDER, IN_STATUS, PER_ROW, unindexed
 from tsworkers.db.session import Session, as_json, columns_of, id_array
 from tsworkers.model.cells import column_name
@@ -37,9 +38,15 @@ class InputRow(NamedTuple):
     failure: Failure | None
     delayed_until: datetime | None
     reason: str | None
+    place: str
 
 
-_DETAILS = columns_of(InputRow)
+_DETAILS = columns_of(InputRow).replace("place", f"{places.OF_INPUT} AS place")
+_POOLED = f"id, lfn, lfn_size, descriptor, {places.OF_INPUT}"
+
+
+def _pooled(id_: int, lfn: str | None, lfn_size: int, descriptor: Json, place: str) -> PooledInput:
+    return PooledInput(id_, lfn, lfn_size, descriptor, place=place)
 
 
 def new_ids(db: Session, count: int) -> list[int]:
@@ -55,7 +62,7 @@ def pool(
         WHERE (p.transformation_id, p.hash) = (%(transformation)s, inputs.hash) AND withheld {PER_ROW})"""
     rows = db.rows(
         f"""
-        SELECT id, lfn, lfn_size, descriptor FROM inputs
+        SELECT {_POOLED} FROM inputs
         WHERE {IN_STATUS} AND {_NOT_DELAYED} AND retry_group IS NULL
           AND NOT {withheld if taking_over else "false"} {IN_ORDER}
         """,
@@ -64,7 +71,7 @@ def pool(
         after=after,
         limit=limit,
     )
-    return [PooledInput(*row) for row in rows]
+    return [_pooled(*row) for row in rows]
 
 
 def first_ids(db: Session, transformation_id: int, status: InputStatus, limit: int) -> list[int]:
@@ -79,7 +86,7 @@ def retry_groups(
     ready = f"transformation_id = %(transformation)s AND retry_group > %(after)s AND {_NOT_DELAYED}"
     rows = db.rows(
         f"""
-        SELECT retry_group, id, lfn, lfn_size, descriptor FROM inputs
+        SELECT retry_group, {_POOLED} FROM inputs
         WHERE {ready} AND retry_group <= (
             SELECT max(retry_group) FROM (
                 SELECT retry_group FROM inputs WHERE {ready} ORDER BY retry_group LIMIT %(limit)s
@@ -92,7 +99,7 @@ def retry_groups(
     )
     groups: dict[int, list[PooledInput]] = {}
     for group, *pooled in rows:
-        groups.setdefault(group, []).append(PooledInput(*pooled))
+        groups.setdefault(group, []).append(_pooled(*pooled))
     return groups
 
 
@@ -320,7 +327,11 @@ def added_by_hand(db: Session, transformation_id: int) -> list[OfFile]:
 def count_as_fed(db: Session, input_id: int, fed: Json) -> None:
     """An input that an operator added turns out to be this one of the feeder's."""
     db.execute(
-        "UPDATE inputs SET hash = %(hash)s, descriptor = %(descriptor)s, mask = NULL WHERE id = %(id)s",
+        """
+        UPDATE inputs SET hash = %(hash)s, descriptor = %(descriptor)s, mask = NULL, place = %(place)s
+        WHERE id = %(id)s
+        """,
+        place=fed["place"],
         id=input_id,
         hash=fed["hash"],
         descriptor=as_json(fed["descriptor"]),
@@ -343,3 +354,15 @@ def causes(db: Session, transformation_id: int, limit: int) -> list[Cause]:
         limit=limit,
     )
     return list(map(Cause.model_validate, rows))
+
+
+def places_by_hash(db: Session, transformation_id: int, hashes: Iterable[str]) -> dict[str, str]:
+    rows = db.rows(
+        f"""
+        SELECT asked, place FROM json_array_elements_text(%(hashes)s) asked,
+        LATERAL (SELECT {places.OF_INPUT} AS place FROM inputs WHERE {_ASKED} LIMIT 1) known
+        """,
+        transformation=transformation_id,
+        hashes=as_json(list(hashes)),
+    )
+    return dict(rows)

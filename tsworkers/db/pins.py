@@ -112,7 +112,7 @@ def versions(
     """What each file must hold for a transformation. One that nobody knows has no replica."""
     if not (asked := list(filter(None, dict.fromkeys(lfns)))):
         return {}
-    of_file = f"json_build_array(f.lfn, f.size, f.checksum, f.executable, {REPLICAS})"
+    of_file = f"json_build_array(f.lfn, f.size, f.checksum, f.executable, f.format, {REPLICAS})"
     found = db.rows_as(
         _version,
         db.prepared(
@@ -145,7 +145,7 @@ def _version(
 ) -> Version:
     version = _catalogued(lfn, *file[1:])
     for part in made_with or ():
-        version.secondary[posixpath.basename(part[0])] = _catalogued(*part)
+        version.secondary[posixpath.basename(part[0].rstrip("/"))] = _catalogued(*part)
     for name, part_on_record in (secondary or {}).items():
         version.secondary[name] = Version.model_validate(part_on_record)
     if other:
@@ -157,11 +157,21 @@ def _version(
 
 
 def _catalogued(
-    lfn: str, size: int | None, checksum: str | None, executable: bool | None, replicas: Any
+    lfn: str,
+    size: int | None,
+    checksum: str | None,
+    executable: bool | None,
+    format_: str | None,
+    replicas: Any,
 ) -> Version:
     places = list(starmap(Location, replicas or ()))
     return Version(
-        lfn=lfn, size=size or 0, checksum=checksum, executable=executable, replicas=places
+        lfn=lfn,
+        size=size or 0,
+        checksum=checksum,
+        executable=executable,
+        format=format_,
+        replicas=places,
     )
 
 

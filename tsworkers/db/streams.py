@@ -7,6 +7,7 @@ input's stream, which may be seeds, have a table of their own.
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from tsworkers.db import places
 from tsworkers.db.planner import PER_ROW, unindexed
 from tsworkers.db.session import Session, as_json, id_array
 from tsworkers.model.identity import Json
@@ -14,18 +15,21 @@ from tsworkers.model.proposals import Input
 
 # The files of output streams: those that their own jobs made, and those that they took over.
 FILES = f"""(
-    SELECT stream_id, number, id, lfn, size, descriptor, parcel_id, name, removed_at,
+    SELECT stream_id, number, id, lfn, size, descriptor, parcel_id, name, removed_at, place,
         false AS reused, false AS delivered_before, false AS kept
     FROM files
     UNION ALL
-    SELECT r.stream_id, r.number, f.id, lfn, size, descriptor, r.parcel_id, r.name, removed_at,
+    SELECT r.stream_id, r.number, f.id, lfn, size, descriptor, r.parcel_id, r.name, removed_at, r.place,
         true, delivered_before, kept
     FROM reused_files r, LATERAL (SELECT * FROM files WHERE id = r.file_id {PER_ROW}) f)"""
 
 ENTRIES = f"""(
-    SELECT stream_id, number, lfn::text COLLATE "default", size AS lfn_size, descriptor, delivered_before
+    SELECT stream_id, number, lfn::text COLLATE "default", size AS lfn_size, descriptor, delivered_before,
+        coalesce(place, {places.of_number("number")}) AS place
     FROM {FILES} files WHERE descriptor IS NOT NULL
-    UNION ALL SELECT stream_id, number, lfn, lfn_size, descriptor, false FROM shared_inputs)"""
+    UNION ALL SELECT stream_id, number, lfn, lfn_size, descriptor, false,
+        coalesce(place, {places.of_number("number")})
+    FROM shared_inputs)"""
 
 
 def create(db: Session, transformation_id: int, names: Iterable[str]) -> None:
@@ -55,8 +59,8 @@ def share(db: Session, transformation_id: int, name: str, entries: Sequence[Json
     stream_id, first = allocate(db, transformation_id, name, len(entries))
     db.execute(
         """
-        INSERT INTO shared_inputs (stream_id, number, lfn, lfn_size, descriptor)
-        SELECT %(stream)s, %(first)s + ordinality - 1, lfn, lfn_size, descriptor
+        INSERT INTO shared_inputs (stream_id, number, lfn, lfn_size, descriptor, place)
+        SELECT %(stream)s, %(first)s + ordinality - 1, lfn, lfn_size, descriptor, place
         FROM json_populate_recordset(NULL::shared_inputs, %(entries)s) WITH ORDINALITY
         """,
         stream=stream_id,
@@ -91,7 +95,7 @@ def read(db: Session, stream_id: int, after: int, limit: int) -> list[tuple[int,
     """The next entries, each with its number and whether it is left to an earlier workgraph to deliver."""
     rows = db.rows(
         f"""
-        SELECT number, delivered_before, lfn, descriptor, lfn_size FROM {ENTRIES} entries
+        SELECT number, delivered_before, place, lfn, descriptor, lfn_size FROM {ENTRIES} entries
         WHERE stream_id = %(id)s AND number > %(after)s AND number <= %(after)s + %(limit)s
         ORDER BY number
         """,
@@ -99,7 +103,10 @@ def read(db: Session, stream_id: int, after: int, limit: int) -> list[tuple[int,
         after=after,
         limit=limit,
     )
-    return [(number, Input(*entry), before) for number, before, *entry in rows]
+    return [
+        (number, Input(lfn, descriptor, size, None, place), before)
+        for number, before, place, lfn, descriptor, size in rows
+    ]
 
 
 def intact(db: Session, stream_id: int) -> bool:

@@ -67,8 +67,9 @@ def index_partners(
     db.execute(
         """
         WITH added AS (
-            INSERT INTO partners (transformation_id, parameter, key, identity, lfn, lfn_size, descriptor)
-            SELECT %(transformation)s, %(parameter)s, key, identity, lfn, lfn_size, descriptor
+            INSERT INTO partners
+                (transformation_id, parameter, key, identity, lfn, lfn_size, descriptor, place)
+            SELECT %(transformation)s, %(parameter)s, key, identity, lfn, lfn_size, descriptor, place
             FROM json_populate_recordset(NULL::partners, %(entries)s) RETURNING key
         )
         INSERT INTO releases (transformation_id, key) SELECT %(transformation)s, key FROM added
@@ -85,7 +86,7 @@ def partners(
     """Those under these keys, each with its identity."""
     rows = db.rows(
         f"""
-        SELECT identity, lfn, lfn_size, descriptor FROM unnest(%(keys)s::bigint[]) asked, LATERAL (
+        SELECT identity, lfn, lfn_size, descriptor, place FROM unnest(%(keys)s::bigint[]) asked, LATERAL (
             SELECT * FROM partners
             WHERE transformation_id = %(transformation)s AND key = asked {PER_ROW}) found
         WHERE parameter = %(parameter)s
@@ -94,7 +95,10 @@ def partners(
         parameter=parameter,
         keys=id_array(set(keys)),
     )
-    return [(identity, Input(lfn, descriptor, size)) for identity, lfn, size, descriptor in rows]
+    return [
+        (identity, Input(lfn, descriptor, size, place=place))
+        for identity, lfn, size, descriptor, place in rows
+    ]
 
 
 def joined(db: Session, transformation_id: int, parameter: str) -> set[str]:

@@ -1,8 +1,9 @@
 """Turning a parcel into a CWL input object."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote, urljoin
 
@@ -10,8 +11,10 @@ from tsworkers.cwl.load import LoadedProcess, Parameter, misfit
 from tsworkers.job.errors import JobFailed
 from tsworkers.job.staging import Stager
 from tsworkers.model.cells import number_in, value_of
+from tsworkers.model.definition import parameter_of
 from tsworkers.model.identity import Json, seed_of
-from tsworkers.model.jobs import Job, JobInput
+from tsworkers.model.jobs import VALUE_FILE, VALUE_FORMAT, Job, JobInput
+from tsworkers.model.values import objects_in
 from tsworkers.storage.versions import stored_constant
 
 _NUMERIC = frozenset({"int", "long", "float", "double"})
@@ -26,39 +29,53 @@ class Binder:
 
     def input_object(self) -> dict[str, Any]:
         job, values = self._job, dict[str, Any]()
-        fed = job.partners | {job.driving_input: job.inputs}
+        # By parameter: the names of its sources, in the document's order.
+        sources: dict[str, list[str]] = defaultdict(list)
+        fed = job.partners | ({job.driving_input: job.inputs} if job.driving_input else {})
+        for name in sorted(fed, key=lambda name: int(name.partition("#")[2] or 0)):
+            sources[parameter_of(name)].append(name)
         for name, parameter in self._process.inputs.items():
-            if name in fed:
-                values[name] = self._fed(parameter, fed[name])
+            if name in sources:
+                merged = [
+                    [
+                        self._value(parameter, input_, shared=source in job.shared)
+                        for input_ in fed[source]
+                    ]
+                    for source in sources[name]
+                ]
+                values[name] = _as_asked(parameter, merged, flattened=name in job.flattened)
             elif parameter.parcel_value:
                 values[name] = self._parcel_value(parameter, parameter.parcel_value)
             elif name in job.constants:
                 values[name] = self._constant(job.constants[name])
         return values
 
-    def _fed(self, parameter: Parameter, inputs: list[JobInput]) -> object:
-        if len(inputs) > 1 and not parameter.array:
-            raise JobFailed(
-                f"input '{parameter.name}' takes one value, but the packer made a parcel of "
-                "several. Make it an array, or use the PerInput packer"
-            )
-        values = [self._value(parameter, input_) for input_ in inputs]
-        return values if parameter.array else values[0]
-
-    def _value(self, parameter: Parameter, input_: JobInput) -> object:
+    def _value(self, parameter: Parameter, input_: JobInput, *, shared: bool) -> object:
         if input_.lfn is None:
             return _seed(parameter, input_.descriptor)
+        format_ = self._job.files[input_.lfn].format if input_.lfn in self._job.files else None
+        if format_ == VALUE_FORMAT:
+            return _read_value(self._stager.stage(input_.lfn, constant=shared))
         if parameter.types == {"string"}:
-            return self._stager.url(input_.lfn, constant=False)
+            return self._stager.url(input_.lfn, constant=shared)
         file = {
-            "class": "File",
-            "location": self._staged(input_.lfn, constant=False),
+            "class": "Directory" if input_.lfn.endswith("/") else "File",
+            "location": self._staged(input_.lfn, constant=shared),
             "basename": PurePosixPath(input_.lfn).name,
         }
-        # The catalogue records no formats, so a file is taken to have the one asked for.
-        if formats := parameter.declaration.get("format"):
-            file["format"] = formats[0] if isinstance(formats, list) else formats
+        if file["class"] == "File" and (format_ := self._format(parameter, format_)):
+            file["format"] = format_
         return file
+
+    def _format(self, parameter: Parameter, real: str | None) -> str | None:
+        """A file keeps its format. It is given the one asked for if it has none, or if only an ontology,
+        which is never loaded, could say whether its own is a kind of that one.
+        """
+        declared = parameter.declaration.get("format") or []
+        asked: list[str] = declared if isinstance(declared, list) else [declared]
+        if real and (real in asked or not asked or not self._process.has_ontology):
+            return real
+        return asked[0] if asked else None
 
     def _constant(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -99,10 +116,33 @@ class Binder:
         return _shared_value(parameter, marker, [input_.descriptor for input_ in job.inputs])
 
 
+def _as_asked(parameter: Parameter, sources: list[list[object]], *, flattened: bool) -> object:
+    """Merge an input's sources as `linkMerge` does, into the shape that the process takes."""
+    if parameter.nested and not flattened:
+        return sources
+    values = [value for source in sources for value in source]
+    if parameter.array or (len(sources) > 1 and "Any" in parameter.types):
+        return values
+    if len(values) > 1:
+        raise JobFailed(
+            f"input '{parameter.name}' takes one value, but the parcel has several for it. "
+            "Make it an array, or use the PerInput packer"
+        )
+    return values[0] if values else None
+
+
+def _read_value(stored: Path) -> object:
+    value = json.loads((stored / VALUE_FILE if stored.is_dir() else stored).read_bytes())
+    for node in objects_in(value):
+        if node.get("class") in ("File", "Directory"):
+            node["location"] = f"{stored.as_uri()}/{node['location']}"
+    return value
+
+
 def unusable(process: LoadedProcess, driving: str, lfn: str | None, descriptor: Json) -> str | None:
     """Why no job of a process could take such an input, if none could."""
     fed = process.inputs[driving]
-    if lfn is not None and not fed.types & {"File", "string", "Any"}:
+    if lfn is not None and not fed.types & {"File", "Directory", "string", "Any"}:
         return f"'{driving}' takes seeds, not files"
     if lfn is None and not fed.types & {"int", "long", "string", "Any"}:
         return f"'{driving}' takes files, so it needs an LFN"

@@ -2,10 +2,11 @@
 
 import json
 import stat
+import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from pydantic import ValidationError
 
@@ -17,7 +18,16 @@ from tsworkers.job.logs import shortened
 from tsworkers.model import limits
 from tsworkers.model.errors import explain
 from tsworkers.model.identity import storable
-from tsworkers.model.jobs import LOG_PATH, SANDBOX, Job, OutputFile, StatusReport, StoredFile
+from tsworkers.model.jobs import (
+    LOG_PATH,
+    SANDBOX,
+    VALUE_FILE,
+    VALUE_FORMAT,
+    Job,
+    OutputFile,
+    StatusReport,
+    StoredFile,
+)
 from tsworkers.storage.element import Element
 
 CwlFile = Mapping[str, Any]
@@ -30,11 +40,13 @@ class Results:
         self._directory = directory
 
     def store_outputs(self, outputs: Mapping[str, Any]) -> list[OutputFile]:
+        """Store each File, Directory or plain value of an output as one entry, however arrays nest."""
         stored = []
         for name in self._job.outputs:
             taken: set[str] = set()
-            for position, file in enumerate(_files(outputs.get(name))):
-                family = [file, *_files(file.get("secondaryFiles"))]
+            for position, item in enumerate(_items(outputs.get(name))):
+                file = item if _is_file(item) else self._as_file(item)
+                family = [file, *_items(file.get("secondaryFiles"))]
                 basenames = {part["basename"] for part in family}
                 folder = f"{name}.{position}" if taken & basenames else name
                 taken |= basenames
@@ -42,8 +54,33 @@ class Results:
                     self._store(self._source(part), f"{folder}/{part['basename']}")
                     for part in family
                 )
-                stored.append(OutputFile(output=name, secondary=secondary, **dict(primary)))
+                stored.append(
+                    OutputFile(
+                        output=name, format=file.get("format"), secondary=secondary, **dict(primary)
+                    )
+                )
         return stored
+
+    def _as_file(self, value: Any) -> CwlFile:
+        """Write a plain value as JSON. If it has Files in it, they go into one folder with that."""
+        folder = Path(tempfile.mkdtemp(dir=self._directory))
+
+        def moved(node: Any, beside: Path | None = None) -> Any:
+            if isinstance(node, list):
+                return [moved(item, beside) for item in node]
+            if not _is_file(node):
+                return {k: moved(v) for k, v in node.items()} if isinstance(node, Mapping) else node
+            beside = beside or Path(tempfile.mkdtemp(dir=folder))
+            (beside / node["basename"]).symlink_to(self._source(node))
+            kept = {key: node[key] for key in ("class", "basename", "format") if key in node}
+            if node.get("secondaryFiles"):
+                kept["secondaryFiles"] = moved(node["secondaryFiles"], beside)
+            return kept | {"location": f"{beside.name}/{quote(node['basename'])}"}
+
+        (folder / VALUE_FILE).write_text(json.dumps(moved(value)) + "\n")
+        alone = len(list(folder.iterdir())) == 1
+        path, name = (folder / VALUE_FILE, VALUE_FILE) if alone else (folder, "value")
+        return {"location": path.as_uri(), "basename": name, "format": VALUE_FORMAT}
 
     def keep(
         self, process: LoadedProcess, outputs: Mapping[str, Any], directories: list[Path], log: Path
@@ -53,7 +90,7 @@ class Results:
             self._source(file)
             for name, parameter in process.outputs.items()
             if parameter.marker("Sandbox")
-            for file in _files(outputs.get(name), directories=True)
+            for file in filter(_is_file, _items(outputs.get(name)))
         ]
         others = self._other_outputs(outputs) if self._job.keep_all else []
         sandbox += others
@@ -97,7 +134,7 @@ class Results:
         ]
         if not declared:
             return None
-        if not (files := list(_files(outputs.get(declared[0])))):
+        if not (files := list(filter(_is_file, _items(outputs.get(declared[0]))))):
             raise JobFailed("the job wrote no status report")
         file = self._source(files[0])
         if file.stat().st_size > limits.STATUS_REPORT_BYTES:
@@ -113,7 +150,13 @@ class Results:
         location: str = file["location"]
         if location.startswith("_:"):
             literal = self._directory / f"literal-{location[2:]}"
-            literal.write_text(file.get("contents", ""))
+            if file.get("class") == "Directory":
+                literal.mkdir(exist_ok=True)
+                for part in file.get("listing", ()):
+                    (literal / part["basename"]).unlink(missing_ok=True)
+                    (literal / part["basename"]).symlink_to(self._source(part))
+            else:
+                literal.write_text(file.get("contents", ""))
             return literal
         return Path(unquote(location.removeprefix("file://"), errors="surrogateescape"))
 
@@ -121,7 +164,29 @@ class Results:
         lfn = f"{self._job.directory}/{path}"
         if storable(lfn, limits.LFN_BYTES) != lfn or path.count("/") != 1:
             raise JobFailed("an output's name is not a plain UTF-8 file name", ascii(path))
-        return self._stored(source, path)
+        return (
+            self._stored_folder(source, f"{path}/")
+            if source.is_dir()
+            else self._stored(source, path)
+        )
+
+    def _stored_folder(self, source: Path, path: str) -> StoredFile:
+        element, stored = self._element, f"{self._job.directory}/{path}"
+        element.make_folder(stored)
+        for name, _ in sorted(walking.everything(source)):
+            if storable(name, len(name)) != name:
+                raise JobFailed("a name in an output Directory is not UTF-8", ascii(name))
+            if name.endswith("/"):
+                element.make_folder(stored + name)
+            else:
+                self._put(source / name, path + name)
+        if (entry := element.examine(stored)) is None:
+            raise JobFailed(
+                f"an output Directory has no file, and '{element.name}' cannot hold an empty one"
+            )
+        return StoredFile(
+            path=path, size=entry.size, checksum=element.checksum(stored), stamp=entry.stamp
+        )
 
     def _stored(self, source: Path, path: str) -> StoredFile:
         found, digest = source.stat(), checksum_of(blocks_of(source))
@@ -149,11 +214,13 @@ def _contents(root: Path) -> Iterator[tuple[str, Path]]:
             yield storable(root.name if name is None else f"{root.name}/{name}"), path
 
 
-def _files(value: object, *, directories: bool = False) -> Iterator[CwlFile]:
+def _items(value: object) -> Iterator[Any]:
     if isinstance(value, list):
         for item in value:
-            yield from _files(item, directories=directories)
-    elif isinstance(value, Mapping) and (directories or value.get("class") == "File"):
-        yield value
+            yield from _items(item)
     elif value is not None:
-        raise JobFailed("an output that feeds a step or is delivered must hold only files")
+        yield value
+
+
+def _is_file(value: object) -> bool:
+    return isinstance(value, Mapping) and value.get("class") in ("File", "Directory")

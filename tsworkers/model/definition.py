@@ -1,5 +1,6 @@
 """A compiled workgraph: every default resolved, and nothing left that names a file to read."""
 
+from enum import StrEnum
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, SkipValidation
@@ -58,6 +59,22 @@ class Wait(BaseModel):
     partners: list[str]
 
 
+class Join(StrEnum):
+    """How the core brings another fed input's files to a parcel, where no packer is asked to."""
+
+    # For each of its inputs, the one that came from the same fed input.
+    PAIR = "pair"
+    # All that have the values of its packer's keys.
+    KEYED = "keyed"
+    # All of them, as a constant.
+    SHARED = "shared"
+
+
+def parameter_of(partner_input: str) -> str:
+    """The input of the process that gets a partner. Further sources of `reads` are `reads#1` and so on."""
+    return partner_input.partition("#")[0]
+
+
 class TransformationDefinition(BaseModel):
     """The part of a transformation that never changes."""
 
@@ -66,6 +83,10 @@ class TransformationDefinition(BaseModel):
     driving_input: str | None = None
     # The streams that each of its other fed inputs takes its partners from.
     partners: dict[str, list[str]] = {}
+    # Those of them that the core finds, and not the packer.
+    joins: dict[str, Join] = {}
+    # The inputs with several sources whose `linkMerge` is `merge_flattened`.
+    flattened: list[str] = []
     after: list[Wait] = []
     constants: dict[str, Any] = {}
     outputs: list[str] = []
@@ -83,12 +104,18 @@ class TransformationDefinition(BaseModel):
     shares: bool
     # Whether the feeder reckons with what became of its inputs, and so must hear of it.
     counts: bool
+    # Whether it only feeds another column of a sheet, for pairs, and so is not shown unless it is stuck.
+    hidden: bool = False
     held: Pauser | None
     packer: Plugin
     # Whether a failed parcel may be retried in parts.
     divisible: bool
     failure_hook: Plugin
     active_hook: Plugin | None
+
+    def joined(self, *joins: Join | None) -> list[str]:
+        """Its other fed inputs that are joined in one of these ways, where None is by the packer."""
+        return [name for name in self.partners if self.joins.get(name) in joins]
 
     @property
     def removes(self) -> bool:

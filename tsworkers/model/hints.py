@@ -86,6 +86,9 @@ class Target(Strict):
 class TransformationHint(Strict):
     packer: Plugin | None = None
     driving_input: str | None = None
+    union: bool = Field(
+        False, description="Pool an input's several sources, instead of pairing them."
+    )
     after: list[str] = []
     initial_state: InitialState | None = None
     hooks: TransformationHooks = TransformationHooks()

@@ -30,8 +30,11 @@ class Job(BaseModel):
     process: str
     driving_input: str | None
     inputs: list[JobInput]
-    # A join's other inputs, by parameter, in the driving input's order.
+    # Its other fed inputs, by parameter. Partners are in the driving input's order.
     partners: dict[str, list[JobInput]] = Field(default_factory=dict)
+    # Those of them that every job gets, and the inputs whose several sources are flattened into one list.
+    shared: list[str] = Field(default_factory=list)
+    flattened: list[str] = Field(default_factory=list)
     # A File on a storage element has an `lfn` instead of a location, and a Directory `replicas`.
     constants: dict[str, Any]
     # The version of each input, partner and constant that is on a storage element, by LFN.
@@ -61,7 +64,7 @@ class Rerun(BaseModel):
 
 
 class StoredFile(BaseModel):
-    # Within the job's directory.
+    # Within the job's directory. A Directory's ends in `/`.
     path: str
     size: int
     checksum: str
@@ -76,6 +79,7 @@ class StoredFile(BaseModel):
 
 class OutputFile(StoredFile):
     output: str
+    format: str | None = None
     secondary: list[StoredFile] = Field(default_factory=list)
 
 
@@ -150,6 +154,11 @@ class Simulation(Strict):
     output_bytes: int | None = Field(None, ge=0, le=2**50, description="Default: the inputs' size.")
     seed: int | None = Field(None, description="Makes the outcomes repeatable.")
 
+
+# The format of an output that holds a plain value, as JSON.
+VALUE_FORMAT = "tsworkers:value"
+# That file's name. If the value has files in it, the output is a Directory that has them too.
+VALUE_FILE = "value.json"
 
 SANDBOX = ".sandbox"
 LOG_PATH = f"{SANDBOX}/job.log"

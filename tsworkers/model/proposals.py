@@ -27,6 +27,8 @@ class Input:
     descriptor: Json | None = None
     lfn_size: int = 0
     replica: Replica | None = None
+    # Text by which a job's inputs are ordered. By default, they are in the order that they were fed.
+    place: str | None = None
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ class PooledInput:
     lfn: str | None
     lfn_size: int
     descriptor: Json
+    # Sorts inputs as the workgraph's feeders gave them, whichever job finished first.
+    place: str = field(default="", kw_only=True)
 
 
 @dataclass(slots=True)

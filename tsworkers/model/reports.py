@@ -253,6 +253,15 @@ class FileReport(BaseModel):
     url: str | None
 
 
+class FolderPart(BaseModel):
+    """A file in a Directory, or with a name that ends in `/`, a folder."""
+
+    name: str
+    size: int
+    checksum: str | None
+    executable: bool
+
+
 class ParcelDetail(ParcelReport):
     inputs: list[InputReport]
     outputs: list[str]

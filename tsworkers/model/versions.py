@@ -26,6 +26,8 @@ class Version(BaseModel):
     checksum: str | None = None
     # None if nobody has looked.
     executable: bool | None = None
+    # An output's CWL format, if it has one.
+    format: str | None = Field(None, exclude_if=lambda value: value is None)
     replicas: list[Location] = Field(default_factory=list)
     # By their names beside it. They are part of its version.
     secondary: dict[str, "Version"] = Field(default_factory=dict)

@@ -8,9 +8,9 @@ from tsworkers.engine.work import Work
 from tsworkers.model import limits
 from tsworkers.model.errors import NotFound, Unavailable
 from tsworkers.model.queries import Conditions
-from tsworkers.model.reports import CataloguedFile, Lineage, Relative
+from tsworkers.model.reports import CataloguedFile, FolderPart, Lineage, Relative
 from tsworkers.storage import versions
-from tsworkers.storage.element import Element
+from tsworkers.storage.element import Element, folder_checksum
 
 
 def listed(
@@ -23,19 +23,48 @@ def show(work: Work, lfn: str) -> CataloguedFile:
     return _described(work, [_find(work, lfn)])[0]
 
 
-def content(work: Work, file_id: int, *, verify: bool) -> Iterator[bytes]:
-    """Stream a file from the first replica that has it. With `verify`, check the replica's bytes first."""
+def content(work: Work, file_id: int, *, verify: bool, part: str = "") -> Iterator[bytes]:
+    """Stream a file, or a file in a Directory, from the first replica that has it.
+
+    With `verify`, check the replica's bytes first.
+    """
+    found = _sound_replica(work, file_id, verify=verify)
+    if (path := found.location.path + part).endswith("/") or (
+        part and all(entry.path != path for entry in found.entry.parts)
+    ):
+        raise NotFound(f"There is no file '{part}' in {found.version.lfn}.")
+    return found.element.read(path)
+
+
+def parts(work: Work, file_id: int) -> list[FolderPart]:
+    """What a Directory holds. It is read through, so these are the bytes that were stored."""
+    work.db.allow_idling()
+    found = _sound_replica(work, file_id, verify=False)
+    path = found.location.path
+    if not path.endswith("/"):
+        raise NotFound(f"{found.version.lfn} is a file, not a Directory.")
+    if folder_checksum(checksums := found.element.checksums(path)) != found.version.checksum:
+        raise NotFound(f"The Directory {versions.DAMAGED}.")
+    return [
+        FolderPart(
+            name=name, size=entry.size, checksum=checksums[name], executable=entry.executable
+        )
+        for entry in found.entry.parts
+        for name in [entry.path.removeprefix(path)]
+    ]
+
+
+def _sound_replica(work: Work, file_id: int, *, verify: bool) -> versions.Found:
     if (file := catalogue.by_ids(work.db, [file_id]).get(file_id)) is None:
         raise NotFound(f"The catalogue has no file {file_id}.")
     if verify:
         work.db.allow_idling()
     try:
-        found = versions.find(work.runtime.storage, file.version, read=verify)
+        return versions.find(work.runtime.storage, file.version, read=verify)
     except versions.Changed as error:
         raise NotFound(f"The file {error}.") from None
     except Unavailable as error:
         raise NotFound(f"No storage element that can be reached has the file. {error}") from None
-    return found.element.read(found.location.path)
 
 
 def lineage(work: Work, lfn: str) -> Lineage:

@@ -43,6 +43,16 @@ class Snapshot:
     def workgraph(self) -> Workgraph:
         return self.transformations[0].workgraph
 
+    @property
+    def hidden(self) -> set[str]:
+        """The transformations that only feed a sheet's other column, unless a person must see to them."""
+        return {
+            each.name
+            for each in self.transformations
+            if each.definition.hidden
+            and not (each.held or self.errors(each) or self.waits_for_person(each))
+        }
+
     def delays(self, transformation: Transformation) -> Delays:
         return self.delayed.get(transformation.id, Delays())
 

@@ -36,6 +36,7 @@ def status(db: Session, reference: str, *, destructive: bool = False) -> Workgra
             if transformation.definition.transfer
         ]
         moved = replicas.transfer_counts(db, movers) if movers else []
+    hidden = snapshot.hidden
     return WorkgraphReport.model_validate(
         dict(snapshot.workgraph)
         | {
@@ -48,6 +49,7 @@ def status(db: Session, reference: str, *, destructive: bool = False) -> Workgra
             "transformations": [
                 _transformation(snapshot, transformation, moved)
                 for transformation in snapshot.transformations
+                if transformation.name not in hidden
             ],
         }
     )
@@ -78,7 +80,7 @@ def _transformation(
             "producers": [
                 other.name
                 for other in snapshot.transformations
-                if other.id in transformation.producers
+                if other.id in transformation.producers and other.name not in snapshot.hidden
             ],
             "feeder": FeederReport(
                 input=definition.workgraph_input,

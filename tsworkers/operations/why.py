@@ -6,6 +6,7 @@ from functools import partial
 
 from tsworkers.db import actions, inputs, workers, workgraphs
 from tsworkers.db.session import Session
+from tsworkers.model.definition import Join
 from tsworkers.model.entities import Transformation, Workgraph
 from tsworkers.model.identity import short_id
 from tsworkers.model.machines import PHASES
@@ -213,7 +214,7 @@ def _transformation(
         reason = inputs.a_reason_to_wait(db, transformation.id)
         yield hold(kind="waiting", message=f"{plural(delays.waiting, 'input')} {reason}")
     if count := transformation.inputs.count(InputStatus.UNASSIGNED) - sum(delays):
-        yield _packer(transformation, count)
+        yield _gathering(snapshot, transformation, count) or _packer(transformation, count)
     if (
         transformation.external
         and transformation.feeder.enabled
@@ -232,6 +233,17 @@ def _feeder(transformation: Transformation) -> Hold:
         command = _command("feeder", "disable", transformation.reference)
     message = f"its feeder, {transformation.feeder.name}, {state}"
     return Hold(kind="feeder", member=transformation.name, message=message, commands=[command])
+
+
+def _gathering(snapshot: Snapshot, transformation: Transformation, count: int) -> Hold | None:
+    definition = transformation.definition
+    gathered = (definition.partners[name] for name in definition.joined(Join.KEYED, Join.SHARED))
+    makers = {source.partition("/")[0] for sources in gathered for source in sources}
+    for other in snapshot.transformations:
+        if other.name in makers and not other.drained:
+            message = f"{plural(count, 'input')} waiting for all that {other.name} makes"
+            return Hold(kind="waiting", member=transformation.name, message=message)
+    return None
 
 
 def _packer(transformation: Transformation, count: int) -> Hold:

@@ -1,6 +1,6 @@
 """Everything that a plugin's author needs to import. The built-ins import nothing else."""
 
-from tsworkers.model import limits
+from tsworkers.model import limits, places
 from tsworkers.model.cells import column_name, count_in, number_in, value_of
 from tsworkers.model.entities import Overview, Transformation, Workgraph
 from tsworkers.model.errors import BadRequest, NoInput, Unavailable, suggest
@@ -50,7 +50,7 @@ from tsworkers.ports import Catalogue, Housekeeping, Inspection, Partners, Progr
 from tsworkers.settings import HOST, Settings
 from tsworkers.storage import Storage, lfn_in_place
 from tsworkers.storage.element import Entry
-from tsworkers.storage.lists import read_list_at, with_decimals_as_numbers
+from tsworkers.storage.lists import read_list_at, read_rows_at, with_decimals_as_numbers
 
 # Plugins may import it under either name.
 Member = Transformation
@@ -122,8 +122,10 @@ __all__ = [
     "limits",
     "number_in",
     "pages",
+    "places",
     "plural",
     "read_list_at",
+    "read_rows_at",
     "storable",
     "suggest",
     "value_of",

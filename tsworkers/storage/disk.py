@@ -128,6 +128,11 @@ class Disk(Element):
                 sync(written)
             return str(target.stat().st_mtime_ns)
 
+    def make_folder(self, path: str) -> None:
+        with self._reporting():
+            for changed in self._make_directory(self._changeable(path)):
+                sync(changed)
+
     def remove(self, path: str) -> None:
         self.check_reachable()
         with self._reporting():

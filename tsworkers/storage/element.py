@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -87,11 +87,17 @@ class Element(ABC):
 
     def checksum(self, path: str) -> str:
         if path.endswith("/"):
-            return _digest(
-                (part.path.removeprefix(path), part.path.endswith("/") or self.checksum(part.path))
-                for part in self.tree(path) or ()
-            )
+            return folder_checksum(self.checksums(path))
         return checksum_of(self.read(path))
+
+    def checksums(self, folder: str) -> dict[str, str | None]:
+        """The checksum of each file in a folder, by its relative name. A folder in it has None."""
+        return {
+            part.path.removeprefix(folder): None
+            if part.path.endswith("/")
+            else self.checksum(part.path)
+            for part in self.tree(folder) or ()
+        }
 
     @abstractmethod
     def write(self, path: str, blocks: Iterable[bytes], *, executable: bool = False) -> None:
@@ -103,7 +109,7 @@ class Element(ABC):
         return self.written(path, source.stat().st_size).stamp
 
     def written(self, path: str, size: int) -> Entry:
-        entry = self.stat(path)
+        entry = self.examine(path)
         if entry is None or entry.size != size:
             raise Unavailable(f"Storage element '{self.name}' did not keep a file whole.")
         return entry
@@ -114,10 +120,22 @@ class Element(ABC):
     @abstractmethod
     def remove_directory(self, path: str) -> None: ...
 
+    @abstractmethod
+    def make_folder(self, path: str) -> None:
+        """An object store has no empty folders, and does nothing."""
+
+    def discard(self, path: str) -> None:
+        """Remove a file, or with a path that ends in `/`, a Directory."""
+        (self.remove_directory if path.endswith("/") else self.remove)(path)
+
     def _relative(self, path: str) -> str:
         if ".." in path.split("/"):
             raise BadRequest(f"A path on storage element '{self.name}' may not hold '..': {path}")
         return path.strip("/")
+
+
+def folder_checksum(checksums: Mapping[str, str | None]) -> str:
+    return _digest((name, checksum or True) for name, checksum in checksums.items())
 
 
 def _digest(parts: Iterable[object]) -> str:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tsworkers.model import limits
+from tsworkers.model import limits, places
 from tsworkers.model.cells import cell_value, column_name, number_in
 from tsworkers.model.errors import BadRequest, suggest
 from tsworkers.model.identity import Json
@@ -26,6 +26,11 @@ class Listed:
     line: int
     file: str
     values: Json
+
+    @property
+    def place(self) -> str:
+        """The same for each of a row's columns, whichever of them is taken for the file."""
+        return places.of_row(self.line, [cell_value(self.file), *self.values.values()])
 
 
 def read_list(content: bytes, name: str, file_column: str | None) -> list[Listed]:
@@ -118,13 +123,20 @@ def read_list_at(
     element: Element, path: str, file_column: str | None, *, skip_missing: bool = False
 ) -> Iterator[tuple[Entry, Json]]:
     """The files that a stored list names, relative to itself, each with its other columns."""
+    rows = read_rows_at(element, path, file_column, skip_missing=skip_missing)
+    return ((entry, row.values) for entry, row in rows)
+
+
+def read_rows_at(
+    element: Element, path: str, file_column: str | None, *, skip_missing: bool = False
+) -> Iterator[tuple[Entry, Listed]]:
     if (size := element.size(path)) is None or size > limits.LIST_BYTES:
         raise BadRequest(f"the list {path} is missing, or larger than {limits.LIST_BYTES} bytes.")
     for row in read_list(b"".join(element.read(path)), path, file_column):
         if entry := element.stat(
             posixpath.normpath(posixpath.join("/", posixpath.dirname(path), row.file))
         ):
-            yield entry, row.values
+            yield entry, row
         elif not skip_missing:
             raise BadRequest(
                 f"{path}, line {row.line}: there is no file '{row.file}'. Names are relative to the list."

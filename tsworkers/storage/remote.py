@@ -108,6 +108,12 @@ class Remote(Element):
         with self._reporting():
             store(fs, full, blocks)
 
+    def make_folder(self, path: str) -> None:
+        fs, full = self._locate(path)
+        if self._scheme not in _OBJECT_STORES:
+            with self._reporting():
+                fs.makedirs(full, exist_ok=True)
+
     def remove(self, path: str) -> None:
         fs, full = self._locate(path)
         if self.stat(path):
@@ -115,8 +121,9 @@ class Remote(Element):
                 fs.rm_file(full)
 
     def remove_directory(self, path: str) -> None:
-        for entry in self.glob(path, "**"):
-            self.remove(entry.path)
+        for entry in self.tree(path) or ():
+            if not entry.path.endswith("/"):
+                self.remove(entry.path)
 
     @staticmethod
     def _upload(fs: Any, full: str, blocks: Iterable[bytes]) -> None:

@@ -108,9 +108,8 @@ class TransferRunner:
                 self._storage, file.version.model_copy(update={"replicas": sources})
             )
             executable = bool(file.executable or found.entry.executable)
-            blocks = Verified(_read(found, stop), found.entry.size, file.checksum)
             try:
-                target.write(path, blocks, executable=executable)
+                checksum = _copy(found, target, path, stop, executable=executable)
                 break
             except (Corrupt, Changed):
                 sources.remove(found.location)
@@ -119,7 +118,7 @@ class TransferRunner:
         copy = Location(target.name, path, target.written(path, found.entry.size).stamp)
         pins.restamp(db, filter(None, [found.restamp]))
         if not replicas.record_arrived(
-            db, job.transformation_id, file, copy, blocks.checksum, executable=executable
+            db, job.transformation_id, file, copy, checksum, executable=executable
         ):
             raise Refused("the file was registered anew while it was being copied")
 
@@ -145,13 +144,13 @@ class TransferRunner:
                 return
             places = replicas.mark_going(db, [file.id], storages)
         for name, path, *_ in places:
-            self._storage[name].remove(path)
+            self._storage[name].discard(path)
         replicas.record_removed(db, [file.id], storages, counted_for=job.transformation_id)
 
     def _unchanged(self, file: FileRow, original: Location) -> Found | None:
         """Check the original's bytes. Return None if it is gone, and raise Changed if they differ."""
         element = self._storage[original.storage]
-        if element.stat(original.path) is None:
+        if element.examine(original.path) is None:
             return None
         return versions.check(element, file.version, original, read=True)
 
@@ -178,9 +177,32 @@ class TransferRunner:
             raise Refused(_NEEDED)
 
 
-def _read(found: Found, stop: Event) -> Iterator[bytes]:
-    for block in found.element.read(found.location.path):
+def _copy(found: Found, target: Element, path: str, stop: Event, *, executable: bool) -> str:
+    """Copy a file or a Directory, and return its checksum. It must be the one on record."""
+    source, expected = found.location.path, found.version.checksum
+    if not path.endswith("/"):
+        blocks = Verified(_read(found, source, stop), found.entry.size, expected)
+        target.write(path, blocks, executable=executable)
+        return blocks.checksum
+    target.remove_directory(path)
+    target.make_folder(path)
+    for part in found.entry.parts:
+        if (copy := path + part.path.removeprefix(source)).endswith("/"):
+            target.make_folder(copy)
+        else:
+            target.write(copy, _read(found, part.path, stop), executable=part.executable)
+    if (checksum := target.checksum(path)) != expected:
+        found.check_again()
+        raise Refused(
+            f"'{target.name}' did not keep the Directory whole; it may not hold empty folders"
+        )
+    return checksum
+
+
+def _read(found: Found, path: str, stop: Event) -> Iterator[bytes]:
+    for block in found.element.read(path):
         if stop.is_set():
             raise _Cancelled("cancelled")
         yield block
-    found.check_again()
+    if path == found.location.path:
+        found.check_again()

@@ -8,7 +8,7 @@ from tsworkers.db.session import Database, DatabaseUnavailable, Session
 from tsworkers.model.errors import Refused
 
 # The newest revision, named here so that checking it need not import Alembic.
-HEAD = "0003"
+HEAD = "0004"
 PATIENCE_SECONDS = 60
 _ONE_AT_A_TIME = "SELECT pg_advisory_xact_lock(hashtextextended('tsworkers migration', 0))"
 

@@ -13,6 +13,7 @@ from tsworkers.db.tables.columns import (
     Time,
     enum,
     metadata,
+    place,
     reference,
     required,
     serial,
@@ -48,6 +49,7 @@ Table(
     Column("lfn", Text),
     required("lfn_size", BigInteger),
     required("descriptor", JSON),
+    place(),
 )
 
 # A join's index of the partners that have come.
@@ -61,6 +63,7 @@ Table(
     Column("lfn", Text),
     required("lfn_size", BigInteger),
     required("descriptor", JSON),
+    place(),
     Index("partners_by_key", "transformation_id", "key"),
 )
 
@@ -99,6 +102,8 @@ Table(
     required("descriptor", JSON),
     Column("mask", ARRAY(Text)),
     Column("reason", Text),
+    # Null where its id gives the order.
+    place(),
     # Feeding an input twice adds it once. Negated, so that a look-up can use no other index: on
     # stale statistics the planner would as soon read a whole transformation for each hash.
     Index("inputs_by_identity", sa.text("(-transformation_id)"), "hash", unique=True),

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, Table, Text
 from sqlalchemy.dialects.postgresql import JSON, JSONB
 
-from tsworkers.db.tables.columns import LARGE, Time, metadata, reference, required, serial
+from tsworkers.db.tables.columns import LARGE, Time, metadata, place, reference, required, serial
 
 
 class Xid8(sa.types.UserDefinedType[int]):
@@ -37,6 +37,9 @@ Table(
     Column("removed_at", Time),
     # Unlike an id or a time, this tells a reader which rows may still commit late.
     required("registered_in", Xid8(), "pg_current_xact_id()"),
+    place(),
+    # An output's CWL `format`.
+    Column("format", Text),
     Index(
         "files_by_stream", "stream_id", "number", postgresql_where=sa.text("stream_id IS NOT NULL")
     ),

@@ -23,6 +23,11 @@ def required(name: str, type_: Any, default: str | None = None) -> Column[Any]:
     return Column(name, type_, nullable=False, server_default=sa.text(default) if default else None)
 
 
+def place() -> Column[str]:
+    """Where something stands in its feeder's order; see `model/places.py`."""
+    return Column("place", sa.Text(collation="C"))
+
+
 def serial(name: str = "id", type_: Any = BigInteger) -> Column[int]:
     return Column(name, type_, sa.Identity(), primary_key=True)
 

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, Table, Text
 from sqlalchemy.dialects.postgresql import ARRAY, JSON, UUID
 
-from tsworkers.db.tables.columns import LARGE, NOW, Time, metadata, required
+from tsworkers.db.tables.columns import LARGE, NOW, Time, metadata, place, required
 
 # What archiving keeps of each Done parcel.
 Table(
@@ -35,6 +35,7 @@ Table(
     required("events", BigInteger),
     required("descriptor", JSON),
     Column("mask", ARRAY(Text)),
+    place(),
 )
 
 # A job that is to be taken over once its inputs have been fed.
@@ -91,6 +92,7 @@ Table(
     required("delivered_before", Boolean),
     # Whether `--keep` let it stand although its step had changed.
     required("kept", Boolean),
+    place(),
     Index(
         "reused_files_by_name",
         "name",

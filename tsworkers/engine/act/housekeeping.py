@@ -68,7 +68,7 @@ class Housekeeper:
                 ids = [file.id for file in self._ours_alone(files)]
                 going = replicas.mark_going(db, ids)
             for storage, path, *_ in going:
-                work.runtime.storage[storage].remove(path)
+                work.runtime.storage[storage].discard(path)
             replicas.record_removed(db, ids)
             if work.out_of_time:
                 return Progress({"removed": bookmark})

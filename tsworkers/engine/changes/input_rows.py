@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tsworkers.db.inputs import InputRow
+from tsworkers.model import places
 from tsworkers.model.cells import count_in
 from tsworkers.model.identity import Json, input_hash
 from tsworkers.model.jobs import Portion
@@ -12,12 +13,16 @@ _LARGEST = 2**53
 VERSION_KEY = "file_version"
 
 
-def input_row(lfn: str | None, lfn_size: int, descriptor: Json | None) -> Json:
+def input_row(
+    lfn: str | None, lfn_size: int, descriptor: Json | None, place: str | None = None
+) -> Json:
     """Build the row of a new input. Raises ValueError or TypeError if it cannot be stored."""
     if not (isinstance(lfn_size, int) and 0 <= lfn_size < _LARGEST):
         raise ValueError(f"lfn_size must be a number of bytes, not {lfn_size!r}")
     if not (isinstance(lfn, str | None) and isinstance(descriptor, dict | None)):
         raise TypeError("an input's lfn must be text, and its descriptor a dict")
+    if place is not None and not (isinstance(place, str) and place.isprintable()):
+        raise TypeError("an input's place must be printable text")
     if lfn is None and not descriptor:
         raise ValueError("an input needs an LFN or a descriptor")
     return {
@@ -26,6 +31,7 @@ def input_row(lfn: str | None, lfn_size: int, descriptor: Json | None) -> Json:
         "lfn_size": lfn_size,
         "events": _stated_events(descriptor or {}) or 0,
         "descriptor": descriptor or {},
+        "place": place,
     }
 
 
@@ -37,10 +43,11 @@ def child_rows(parent: InputRow, portions: Sequence[Portion]) -> list[Json]:
     sizes = _shared_out(parent.lfn_size, [portion.lfn_size for portion in portions])
     events = _shared_out(parent.events, [_stated_events(portion.data) for portion in portions])
     rows = []
-    for portion, size, count in zip(portions, sizes, events, strict=True):
+    for at, (portion, size, count) in enumerate(zip(portions, sizes, events, strict=True)):
         if portion.lfn not in (None, parent.lfn):
             raise ValueError("a portion names a file other than its parent's")
-        row = input_row(parent.lfn, size, parent.descriptor | portion.data)
+        place = places.of_part(parent.place, at, len(portions))
+        row = input_row(parent.lfn, size, parent.descriptor | portion.data, place)
         mask = sorted({*(parent.mask or ()), *portion.data})
         rows.append(row | {"events": count, "mask": mask, "parent_id": parent.id})
     return rows

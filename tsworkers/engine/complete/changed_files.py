@@ -10,6 +10,7 @@ from tsworkers.engine.changes import endings, holds
 from tsworkers.engine.files import constants
 from tsworkers.engine.work import Batch, Work
 from tsworkers.job.checks import FilesChanged
+from tsworkers.model.definition import Join
 from tsworkers.model.entities import Transformation
 from tsworkers.model.identity import Json
 from tsworkers.model.jobs import Ending, Outcome
@@ -54,9 +55,10 @@ def settle(work: Work, transformation: Transformation, results: Results) -> set[
     suspect = any(of_constants.intersection(outcome.changed) for _, outcome in results)
     hold = constants.fault(work, transformation) if suspect else None
     rows = inputs.by_id(work.db, (id_ for parcel, _ in results for id_ in parcel.input_ids))
+    gathered = transformation.definition.joined(Join.KEYED, Join.SHARED)
     failures, quarantined, returned = [], list[Json](), list[Json]()
     for parcel, outcome in results:
-        blamed = _inputs_at_fault(parcel, rows, outcome.changed)
+        blamed = _inputs_at_fault(parcel, rows, outcome.changed, gathered)
         if not (blamed or hold):
             # It is sound again, or only the job's node sees it otherwise.
             outcome.ending = Ending.LOST
@@ -79,13 +81,14 @@ def settle(work: Work, transformation: Transformation, results: Results) -> set[
 
 
 def _inputs_at_fault(
-    parcel: ParcelRow, rows: dict[int, InputRow], changed: dict[str, str]
+    parcel: ParcelRow, rows: dict[int, InputRow], changed: dict[str, str], gathered: list[str]
 ) -> dict[int, str]:
-    blamed = {}
-    for partners in parcel.partners.values():
-        for id_, partner in zip(parcel.input_ids, partners, strict=True):
+    blamed: dict[int, str] = {}
+    for name, partners in parcel.partners.items():
+        for at, partner in enumerate(partners):
             if fault := changed.get(partner["lfn"] or ""):
-                blamed[id_] = f"its partner {fault}"
+                ids = parcel.input_ids if name in gathered else [parcel.input_ids[at]]
+                blamed |= dict.fromkeys(ids, f"its partner {fault}")
     for id_ in parcel.input_ids:
         if fault := changed.get(rows[id_].lfn or ""):
             blamed[id_] = f"its file {fault}"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from tsworkers.db import catalogue, streams
 from tsworkers.engine.files.names import give_names
 from tsworkers.engine.work import Batch
+from tsworkers.model import places
 from tsworkers.model.cells import count_in
 from tsworkers.model.entities import Transformation
 from tsworkers.model.identity import Json
@@ -21,6 +22,8 @@ class Product:
     storage: str
     directory: str
     outputs: Sequence[OutputFile]
+    # That of its first input.
+    place: str
     parents: Sequence[str | None]
     # Of the inputs that it processed, without their masks.
     descriptors: Sequence[Json]
@@ -34,15 +37,18 @@ def register_outputs(
     parents = catalogue.ids_by_lfn(
         batch.db, (lfn for product in products for lfn in product.parents)
     )
-    by_stream: dict[str, list[tuple[Product, OutputFile, Json, list[int]]]] = defaultdict(list)
+    by_stream: dict[str, list[tuple[Product, OutputFile, Json, list[int], str]]] = defaultdict(list)
     for product in products:
         inherited = _shared(product.descriptors)
         parent_ids = list({parents[lfn] for lfn in product.parents if lfn in parents})
         events, made = _events(product), Counter(output.output for output in product.outputs)
+        seen = Counter[str]()
         for output in product.outputs:
+            place = places.of_part(product.place, seen[output.output], made[output.output])
+            seen[output.output] += 1
             # Of several files, nobody knows which has how many.
             counted = inherited | events if made[output.output] == 1 else inherited
-            by_stream[output.output].append((product, output, counted, parent_ids))
+            by_stream[output.output].append((product, output, counted, parent_ids, place))
     by_storage: dict[str | None, list[Json]] = defaultdict(list)
     for name, outputs in by_stream.items():
         stream_id, first = streams.allocate(batch.db, transformation.id, name, len(outputs))
@@ -52,7 +58,7 @@ def register_outputs(
             "output": name,
         }
         rows = []
-        for number, (product, output, inherited, parent_ids) in enumerate(outputs, first):
+        for number, (product, output, inherited, parent_ids, place) in enumerate(outputs, first):
             for file in (output, *output.secondary):
                 row = {
                     "lfn": f"{product.directory}/{file.path}",
@@ -63,6 +69,8 @@ def register_outputs(
                     "metadata": inherited | own,
                     "descriptor": inherited if file is output else None,
                     "parents": parent_ids,
+                    "place": place,
+                    "format": output.format if file is output else None,
                     "stream_id": stream_id,
                     "number": number,
                     "parcel_id": product.parcel_id,

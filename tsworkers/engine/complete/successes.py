@@ -177,6 +177,9 @@ def _product(success: Success) -> Product:
         storage=success.parcel.storage,
         directory=success.directory,
         outputs=success.outcome.outputs,
+        place=min(
+            [*(row.place for row in fates.processed), *(c["place"] for c in fates.children_done)]
+        ),
         parents=[lfn for lfn, _, _ in claimed] + partners,
         descriptors=[
             {k: v for k, v in found.items() if k not in mask} if mask else found

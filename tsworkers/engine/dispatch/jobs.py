@@ -8,6 +8,7 @@ from tsworkers.db.inputs import InputRow
 from tsworkers.db.parcels import ParcelRow
 from tsworkers.engine.files import constants
 from tsworkers.engine.work import Work
+from tsworkers.model.definition import Join
 from tsworkers.model.entities import Transformation
 from tsworkers.model.hints import Requirements
 from tsworkers.model.jobs import Job, JobInput, job_directory
@@ -35,13 +36,14 @@ def jobs_for(
         else {}
     )
     staged_on, jobs = _staged_on(work, transformation), []
+    shared = definition.joined(Join.SHARED)
     for parcel in parcels:
         own, tag = [rows[id_] for id_ in parcel.input_ids], token()
         fed = [
             JobInput(id=r.id, lfn=r.lfn, lfn_size=r.lfn_size, descriptor=r.descriptor) for r in own
         ]
         joined = {
-            name: [JobInput(id=row.id, **partner) for row, partner in zip(own, found, strict=True)]
+            name: [JobInput(id=0, **partner) for partner in found]
             for name, found in parcel.partners.items()
         }
         read = [*(input_.lfn for input_ in chain(fed, *joined.values())), *of_constants]
@@ -57,6 +59,8 @@ def jobs_for(
                 driving_input=definition.driving_input,
                 inputs=fed,
                 partners=joined,
+                shared=shared,
+                flattened=definition.flattened,
                 constants=definition.constants,
                 files={lfn: files[lfn] for lfn in read if lfn in files},
                 staged_on=staged_on,

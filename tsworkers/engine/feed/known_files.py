@@ -54,7 +54,9 @@ def quarantine_remade(batch: Batch, evaluator: Transformation, rows: Sequence[Js
         }
         versions = pins.versions(batch.db, batch.key, transformation.id, files.keys() - pending)
         remade = [
-            input_row(file.lfn, file.size, row["descriptor"] | {VERSION_KEY: file.stamp})
+            input_row(
+                file.lfn, file.size, row["descriptor"] | {VERSION_KEY: file.stamp}, row["place"]
+            )
             | {"mask": [VERSION_KEY]}
             for row in rows
             if row["hash"] in had

@@ -6,7 +6,7 @@ transaction, so that no input is fed twice. New inputs wake the pack role. A fee
 exhaustion is disabled, or held if it found fewer inputs than expected.
 """
 
-from tsworkers.db import feeders, pins, streams, takeovers, workgraphs
+from tsworkers.db import feeders, inputs, pins, streams, takeovers, workgraphs
 from tsworkers.engine import transitions
 from tsworkers.engine.activity import awaits_scouting_hook
 from tsworkers.engine.changes.input_rows import input_row
@@ -113,6 +113,8 @@ def _share(batch: Batch, transformation: Transformation, chunk: Chunk, new: set[
     if transformation.definition.shares and transformation.definition.workgraph_input:
         entries = {row["hash"]: row for row in chunk.rows if row["hash"] in new}
         name = shared_stream(transformation.definition.workgraph_input)
-        streams.share(batch.db, transformation.id, name, list(entries.values()))
+        placed = inputs.places_by_hash(batch.db, transformation.id, entries)
+        rows = [row | {"place": placed[hash_]} for hash_, row in entries.items()]
+        streams.share(batch.db, transformation.id, name, rows)
         batch.wake(Role.FEED, *transformation.consumers)
         batch.wake(Role.PACK, *transformation.waiters)

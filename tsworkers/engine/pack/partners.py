@@ -38,6 +38,7 @@ class PartnerIndex:
                         "lfn": e.lfn,
                         "lfn_size": e.lfn_size,
                         "descriptor": e.descriptor,
+                        "place": e.place,
                     }
                     for name, e in zip(identify(found), found, strict=True)
                 ]

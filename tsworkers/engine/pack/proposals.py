@@ -1,6 +1,7 @@
 """Offering the pool to a packer, and checking each thing that it proposes."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from tsworkers.db import inputs
 from tsworkers.engine.pack.partners import PartnerIndex
@@ -33,7 +34,9 @@ class PackerRun:
             {Partners: PartnerIndex(work, transformation)},
         )
         # Those that were offered and that no proposal has claimed yet.
-        self._free: set[int] = set()
+        self._free: dict[int, PooledInput] = {}
+        # Those of the parcels that have been proposed, until the caller has done with them.
+        self.packed: dict[int, PooledInput] = {}
         # Whether the packer has read all that it is now being offered.
         self.offered_all = False
 
@@ -66,7 +69,7 @@ class PackerRun:
     def _offer(self, pool: Iterable[PooledInput], *, flush: bool) -> Iterator[PackerProposal]:
         def offered() -> Iterator[PooledInput]:
             for input_ in pool:
-                self._free.add(input_.id)
+                self._free[input_.id] = input_
                 yield input_
             self.offered_all = True
 
@@ -82,8 +85,19 @@ class PackerRun:
                     raise BadProposal(
                         f"proposed input {id_!r}, which it was not offered or has already used"
                     )
-                self._free.remove(id_)
-            yield proposal
+                self.packed[id_] = self._free.pop(id_)
+            yield self._in_order(proposal) if isinstance(proposal, Parcel) else proposal
+
+    def _in_order(self, parcel: Parcel) -> Parcel:
+        """Sort a parcel's inputs by place, unless its packer has chosen an order other than the pool's."""
+        ids = list(map(int, parcel.input_ids))
+        if len(ids) == 1 or ids != sorted(ids):
+            return replace(parcel, input_ids=ids)
+        order = sorted(range(len(ids)), key=lambda at: self.packed[ids[at]].place)
+        partners = {
+            name: [found[at] for at in order] for name, found in (parcel.partners or {}).items()
+        }
+        return replace(parcel, input_ids=[ids[at] for at in order], partners=partners)
 
     def _claimed_by(self, proposal: object) -> Iterable[int]:
         if isinstance(proposal, Reject | Delay):
@@ -95,7 +109,7 @@ class PackerRun:
             raise BadProposal(
                 f"proposed a parcel of {count} inputs, not 1 to {limits.PARCEL_INPUTS}"
             )
-        expected = self._transformation.definition.partners.keys()
+        expected = set(self._transformation.definition.joined(None))
         matched = all(
             len(p) == count and all(isinstance(i, Input) for i in p) for p in partners.values()
         )

@@ -1,25 +1,27 @@
 """The pack role: the packer groups pooled inputs into parcels, rejects them or delays them.
 
 A revision first takes over the earlier jobs whose inputs have come. Inputs whose wait is over are
-released. The packer is then offered the Unassigned inputs,
-except those that must wait for another transformation, and is told whether more may come. Its
+released. Once every shared output is made, the packer is offered the Unassigned inputs, except those
+that must wait for another transformation or for their pair, and is told whether more may come. Its
 proposals are checked and committed in chunks: a new parcel is Unassigned and its inputs become
 Assigned, a rejected input becomes Problematic, and a delayed one stays Unassigned. New parcels wake
 the dispatch role.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 from tsworkers.db import inputs, parcels, workgraphs
 from tsworkers.engine import transitions
 from tsworkers.engine.pack import takeover
 from tsworkers.engine.pack.after import Dependencies, Obstacle, release_waiting
+from tsworkers.engine.pack.joins import Joins
 from tsworkers.engine.pack.proposals import PackerRun
 from tsworkers.engine.pack.takeover import Stale
 from tsworkers.engine.plugins.call import stored_seconds
 from tsworkers.engine.work import AT_ONCE, Again, Batch, Work
+from tsworkers.model.definition import Join
 from tsworkers.model.entities import Transformation
 from tsworkers.model.identity import Json, file_key, storable
 from tsworkers.model.proposals import Delay, PackerProposal, Parcel, PooledInput, Reject
@@ -57,13 +59,16 @@ def pack(work: Work, transformation_id: int, flush: Json | None = None) -> Again
 
 def _run_packer(work: Work, transformation: Transformation, flush: Json | None) -> Again:
     began, dependencies = work.db.now(), Dependencies(work, transformation)
+    joins = Joins(work, transformation)
     # Read before the release: once it is false, whatever waited is let go by that release.
-    more_to_come = transformation.feeder.enabled or dependencies.expecting()
+    more_to_come = transformation.feeder.enabled or dependencies.expecting() or joins.expecting()
     release_waiting(work, transformation)
+    if not joins.catch_up():
+        return None
     packing = PackerRun(
         work,
         transformation,
-        partial(_admit, work, transformation, dependencies),
+        partial(_admit, work, transformation, dependencies, joins),
         feeder_active=more_to_come,
     )
     proposals = work.slow_to_start(packing.proposals(flush))
@@ -72,7 +77,10 @@ def _run_packer(work: Work, transformation: Transformation, flush: Json | None) 
             chunk = _next_chunk(work, proposals, packing)
         if not (chunk.parcels or chunk.withheld):
             break
+        joins.add_pairs(chunk.parcels, packing.packed)
         _hold_for_partners(transformation, dependencies, chunk)
+        joins.add_gathered(chunk.parcels, packing.packed)
+        packing.packed.clear()
         _commit(work, transformation, chunk)
         if work.out_of_time:
             return AT_ONCE
@@ -81,9 +89,13 @@ def _run_packer(work: Work, transformation: Transformation, flush: Json | None) 
 
 
 def _admit(
-    work: Work, transformation: Transformation, dependencies: Dependencies, page: list[PooledInput]
+    work: Work,
+    transformation: Transformation,
+    dependencies: Dependencies,
+    joins: Joins,
+    page: list[PooledInput],
 ) -> list[PooledInput]:
-    if not (obstacles := dependencies.of_inputs(page)):
+    if not (obstacles := joins.obstacles(page) | dependencies.of_inputs(page)):
         return page
     with work.batch(transformation.workgraph.key) as batch:
         if batch.transformation(transformation.id).runs:
@@ -98,9 +110,8 @@ def _next_chunk(work: Work, proposals: Iterator[PackerProposal], packing: Packer
         size += len(proposal.input_ids) if isinstance(proposal, Parcel) else 1
         match proposal:
             case Parcel():
-                ids = list(map(int, proposal.input_ids))
-                chunk.parcels.append(replace(proposal, input_ids=ids))
-                chunk.packed_last.update(ids if packing.offered_all else ())
+                chunk.parcels.append(proposal)
+                chunk.packed_last.update(proposal.input_ids if packing.offered_all else ())
             case Reject():
                 chunk.withheld[proposal.input_id] = Obstacle(
                     storable(proposal.reason), seconds=None
@@ -120,6 +131,7 @@ def _hold_for_partners(
 ) -> None:
     """Remove from the parcels any input whose partner is not ready, such as one not yet staged."""
     parameters = {name for wait in transformation.definition.after for name in wait.partners}
+    parameters &= set(transformation.definition.joined(None, Join.PAIR))
     if not parameters:
         return
     ids = [id_ for parcel in chunk.parcels for id_ in parcel.input_ids]

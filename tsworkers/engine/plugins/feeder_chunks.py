@@ -96,6 +96,6 @@ def _add(work: Work, chunk: Chunk, input_: Input) -> None:
             file = file._replace(size=entry.size, stamp=entry.stamp) if entry else file
         chunk.files.append(file)
     try:
-        chunk.rows.append(input_row(input_.lfn, input_.lfn_size, input_.descriptor))
+        chunk.rows.append(input_row(input_.lfn, input_.lfn_size, input_.descriptor, input_.place))
     except (ValueError, TypeError) as error:
         raise BadProposal(f"proposed an input that cannot be stored: {error}") from None

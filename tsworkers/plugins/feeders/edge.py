@@ -12,6 +12,7 @@ from tsworkers.plugins import (
     ReadsStreams,
     SetFeederState,
     WorkgraphView,
+    places,
 )
 
 
@@ -32,13 +33,16 @@ def edge(
     # Asked before reading, so that an entry added in between cannot be left behind.
     ended = all(view.stream_ended(source) for source in feeder_args.sources)
     bookmarks, sampling = dict(feeder_state), scouting and feeder_args.workgraph
-    for source in feeder_args.sources:
+    union = len(feeder_args.sources) > 1
+    for position, source in enumerate(feeder_args.sources):
         for number, entry in view.stream(source, after=bookmarks.get(source, 0)):
             if replay_to is not None and number > replay_to.get(source, 0):
                 break
             if sampling and sum(bookmarks.values()) >= feeder_args.scouting_files:
                 ended = True
                 break
+            if union and entry.place:
+                entry.place = places.of_source(position, entry.place)
             yield entry
             bookmarks[source] = number
             if number % PAGE == 0:

@@ -26,7 +26,7 @@ from tsworkers.plugins import (
     Strict,
     file_key,
     lfn_in_place,
-    read_list_at,
+    read_rows_at,
     storable,
     with_decimals_as_numbers,
 )
@@ -38,8 +38,14 @@ MOST_STILL_WRITTEN = 10_000
 class Found(NamedTuple):
     entry: Entry
     descriptor: Json
-    # The two as text, by which files are ordered.
-    order: str
+    # The two as text.
+    identity: str
+    # Set for a list's row.
+    place: str | None = None
+
+    @property
+    def order(self) -> str:
+        return self.place or self.identity
 
 
 class FilesArgs(Strict):
@@ -90,14 +96,16 @@ class FilesArgs(Strict):
         ]
 
     def _listed(self, storage: Storage, path: str) -> list[Found]:
-        found = {}
-        for entry, cells in read_list_at(
+        found: dict[str, Found] = {}
+        for entry, row in read_rows_at(
             storage[self.storage], path, self.file_column, skip_missing=self.watch
         ):
-            values = with_decimals_as_numbers(cells) if self.decimals_as_numbers else cells
-            order = f"{entry.path} {json.dumps(values, sort_keys=True)}"
-            found[order] = Found(entry, values, order)
-        return [found[order] for order in sorted(found)]
+            values = (
+                with_decimals_as_numbers(row.values) if self.decimals_as_numbers else row.values
+            )
+            identity = f"{entry.path} {json.dumps(values, sort_keys=True)}"
+            found.setdefault(identity, Found(entry, values, identity, row.place))
+        return list(found.values())
 
     def survey(self, storage: Storage) -> str:
         found = self.find(storage)
@@ -109,12 +117,17 @@ class FilesArgs(Strict):
             )
             raise NoInput(f"{nothing}. Correct it; in a glob, `**/` searches folders at any depth.")
         digest = hashlib.sha256()
-        for entry, _, order in found:
+        for entry, _, identity, _ in found:
             if storable(entry.path, len(entry.path)) != entry.path:
                 raise BadRequest(f"the name {entry.path!a} is not UTF-8. Rename the file.")
-            digest.update(f"{order}\0{entry.size}\0{entry.modified_ns}\0".encode())
+            digest.update(f"{identity}\0{entry.size}\0{entry.modified_ns}\0".encode())
         # A watched folder is meant to change between one `run` and the next.
         return "watched" if self.watch else digest.hexdigest()
+
+    @property
+    def sheet(self) -> str | None:
+        """The same for two feeders that read columns of one list, whose files pair by row."""
+        return self.listing and f"{self.storage}:{_path(self.directory, self.listing)}"
 
     def expected(self, storage: Storage) -> Iterator[Input]:
         return map(self.as_input, [] if self.watch else self.find(storage))
@@ -122,7 +135,9 @@ class FilesArgs(Strict):
     def as_input(self, file: Found) -> Input:
         entry = file.entry
         replica = Replica(self.storage, entry.path, entry.modified_ns, entry.tag)
-        return Input(lfn_in_place(self.storage, entry.path), file.descriptor, entry.size, replica)
+        return Input(
+            lfn_in_place(self.storage, entry.path), file.descriptor, entry.size, replica, file.place
+        )
 
 
 def files(
@@ -134,7 +149,7 @@ def files(
     draining: bool,
     storage: Storage,
 ) -> Iterator[FeederProposal]:
-    """The files that match a glob or stand in a list, in the order of their paths."""
+    """The files that match a glob, in the order of their paths, or those of a list, row by row."""
     watch = feeder_args.watch
     now = time.time_ns()
     settled, found = now - int(feeder_args.settle_seconds * 1e9), feeder_args.find(storage)

@@ -9,6 +9,8 @@ from tsworkers.plugins import (
     LIVE_INPUTS,
     LIVE_PARCELS,
     PAGE,
+    BadRequest,
+    Catalogue,
     FeederProposal,
     Flush,
     Input,
@@ -53,9 +55,16 @@ def integer_feeder(
 class SeedsArgs(Strict):
     target_events: Count
     events_per_seed: Positive = 1
+    first_seed: Count = Field(1, description="Give two productions ranges that do not overlap.")
     scouting_events: Count | None = None
     batch: Positive | None = None
     max_in_flight: Positive | None = None
+
+    def check_change(self, before: "SeedsArgs", _: Catalogue) -> None:
+        if self.first_seed != before.first_seed:
+            raise BadRequest(
+                "`first_seed` cannot be changed. Set it in the document, and run that."
+            )
 
 
 def seeds(
@@ -67,10 +76,10 @@ def seeds(
     replay_to: Json | None,
     transformation: Transformation,
 ) -> Iterator[FeederProposal]:
-    """Seeds from 1 up, until the events produced and in flight cover the target."""
-    first = feeder_state.get("next_seed", 1)
+    """Seeds from first_seed up, until the events produced and in flight cover the target."""
+    first: int = feeder_state.get("next_seed", feeder_args.first_seed)
     if replay_to is not None:
-        yield from _issue(first, replay_to.get("next_seed", 1), replay_to.get("events", []))
+        yield from _issue(first, replay_to.get("next_seed", 0), replay_to.get("events", []))
         yield NoMoreInputs()
         return
 

@@ -1,0 +1,12 @@
+"""Inputs and outputs have a place in their feeder's order, and a file keeps its format."""
+
+from pathlib import Path
+
+from alembic import op
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    op.get_bind().exec_driver_sql(Path(__file__).with_suffix(".sql").read_text())
