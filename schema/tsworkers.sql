@@ -42,6 +42,8 @@ CREATE TABLE workers (
     cores INTEGER NOT NULL,
     memory_mb INTEGER NOT NULL,
     seen_at TIMESTAMP WITH TIME ZONE DEFAULT clock_timestamp() NOT NULL,
+    disk_mb INTEGER DEFAULT 0 NOT NULL,
+    gpus INTEGER DEFAULT 0 NOT NULL,
     PRIMARY KEY (name)
 );
 
@@ -55,6 +57,8 @@ CREATE TABLE worker_jobs (
     priority INTEGER NOT NULL,
     cores INTEGER NOT NULL,
     memory_mb INTEGER NOT NULL,
+    disk_mb INTEGER DEFAULT 0 NOT NULL,
+    gpus INTEGER DEFAULT 0 NOT NULL,
     queued_at TIMESTAMP WITH TIME ZONE DEFAULT now() NOT NULL,
     turn FLOAT NOT NULL,
     seconds FLOAT,
@@ -144,6 +148,7 @@ CREATE TABLE inputs (
     lost_count INTEGER DEFAULT 0 NOT NULL,
     memory_doublings SMALLINT DEFAULT 0 NOT NULL,
     time_doublings SMALLINT DEFAULT 0 NOT NULL,
+    memory_base_mb INTEGER DEFAULT 0 NOT NULL,
     failure failure,
     lfn TEXT,
     descriptor JSON NOT NULL,

@@ -73,7 +73,3 @@ def program_cache() -> Path:
     if os.getuid() == 0:
         return Path("/var/cache/tsworkers")
     return platformdirs.user_cache_path("tsworkers")
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0))

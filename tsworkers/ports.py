@@ -9,6 +9,7 @@ from tsworkers.model.identity import Json
 from tsworkers.model.jobs import Job, Outcome
 from tsworkers.model.proposals import Input
 from tsworkers.model.queries import CatalogueFile, Conditions
+from tsworkers.model.resources import Figures
 from tsworkers.model.statuses import Role
 
 
@@ -43,6 +44,9 @@ class Backend(Protocol):
 
     def capacity(self) -> int | None:
         """How many jobs can run at once, or None for any number."""
+
+    def refusal(self, needs: Figures) -> str | None:
+        """Why it could run no job that needs this much, if it can tell."""
 
     def submit(self, jobs: Sequence[Job]) -> None:
         """Accept jobs, tagged by their tokens. After an error, any of them may have been taken."""

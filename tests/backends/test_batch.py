@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support.documents import ECHO, TEXTS, indexed, step, write_texts
+from tests.support.documents import ECHO, TEXTS, indexed, integers, step, write_texts
 from tests.support.waiting import eventually
 from tsworkers.backends.batch.htcondor import HTCondor
 from tsworkers.backends.batch.slurm import Slurm
@@ -162,6 +162,23 @@ def test_setup_runs_first_and_its_failure_is_explained(batch, monkeypatch):
     assert outcome.ending == "lost"
     assert f"check {batch.name}.setup" in outcome.reason
     assert outcome.log_tail == "no module, password: .\n"
+
+
+@pytest.mark.long
+def test_a_retry_doubles_what_the_site_gave_by_default(batch):
+    default = {"options": ["--mem=3072"]}, {"commands": {"request_memory": "3072"}}
+    batch.configure(**default[batch.name == "htcondor"])
+    script = '[ "$1" -gt 256 ] || kill -9 $$; echo "$1" > out.txt'
+    tool = {"arguments": ["$(runtime.ram)"]}
+    only = step(
+        "a",
+        script,
+        tool=tool,
+        requirements_template={"disk_mb": 10} if batch.name == "htcondor" else {},
+    )
+    workgraph = batch.world.start(integers(1), only, backend=batch.name)
+    batch.finish(workgraph)
+    assert batch.world.delivered(workgraph, "a") == ["6144"]
 
 
 def test_a_file_that_changes_after_submission_does_not_count_on_any_node(batch):

@@ -1,4 +1,4 @@
-"""Containers, against stand-ins for the engines' programs: no real engine is ever run."""
+"""Containers, against stand-ins for the engines' programs. test_apptainer.py runs a real one."""
 
 import json
 import os

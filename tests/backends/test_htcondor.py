@@ -1,6 +1,7 @@
 import pytest
 
 from tests.backends.sites import open_site
+from tests.support.documents import requires
 from tests.support.waiting import eventually
 from tsworkers.backends.batch.htcondor import sighting
 
@@ -32,6 +33,16 @@ def test_requirements_reach_htcondor_and_nothing_else_does(htcondor):
     [token] = htcondor.dispatch(cores=64)
     assert "too many cores" in htcondor.outcome(token).reason
     assert htcondor.queued() == 1
+
+
+def test_what_the_cwl_asks_for_reaches_htcondor_for_each_parcel(htcondor):
+    htcondor.close()
+    ram = "$(300 * (inputs.items[0] + 1))"
+    htcondor.dispatch(2, tool=requires(coresMin=2, ramMin=ram, outdirMin=500, seconds=600, gpus=2))
+    names = ("RequestMemory", "RequestCpus", "RequestDisk", "RequestGPUs", "AllowedExecuteDuration")
+    assert sorted([ad.eval(name) for name in names] for ad in htcondor.cluster.jobs()) == [
+        [memory, 2, 500 * 1024, 2, 960] for memory in (300, 600)
+    ]
 
 
 def test_submissions_shrink_to_the_limits(htcondor):

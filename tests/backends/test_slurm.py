@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from tests.backends.sites import open_site
-from tests.support.documents import EXAMPLES, lines_in
+from tests.support.documents import EXAMPLES, lines_in, requires
 from tests.support.slurm import slurm_cluster
 from tests.support.waiting import eventually
 from tsworkers.backends.batch.slurm import Slurm, sighting
@@ -30,6 +30,38 @@ def test_requirements_reach_slurm_as_text(slurm):
     assert slurm.cluster.jobs("%c|%m|%l|%y|%P|%a|%k") == [
         f"2|700M|2:00|70|closed|{account.lower()}|from the settings"
     ]
+
+
+def test_what_the_cwl_asks_for_reaches_slurm_for_each_parcel(world, monkeypatch):
+    # A node that never comes up has the GPUs and the disk.
+    nodes = {
+        "GresTypes": "gpu",
+        "NodeName": "big NodeAddr=127.0.0.1 Port=1 CPUs=8 RealMemory=8000 TmpDisk=9000 Gres=gpu:4",
+        "PartitionName": "big Nodes=big State=DOWN",
+    }
+    tool = requires(
+        coresMin="$(inputs.items[0] + 1)",
+        ramMin=700,
+        tmpdirMin=1000,
+        outdirMin=500,
+        seconds=600,
+        gpus=2,
+    )
+    with open_site(world, "slurm", monkeypatch, **nodes) as slurm:
+        slurm.dispatch(2, tool=tool, partition="big")
+        assert sorted(slurm.cluster.jobs("%c|%m|%d|%l|%b")) == [
+            f"{cores}|700M|1500M|15:00|gres:gpu:2" for cores in (1, 2)
+        ]
+
+
+def test_a_site_that_declares_no_disk_or_gpus(slurm):
+    [token] = slurm.dispatch(disk_mb=100)
+    assert "set slurm.request_disk to false" in slurm.outcome(token).reason
+    [token] = slurm.dispatch(gpus=1)
+    assert "Slurm refused it: Invalid generic resource" in slurm.outcome(token).reason
+    slurm.configure(request_disk=False)
+    slurm.dispatch(disk_mb=100, partition="closed")
+    assert slurm.cluster.jobs("%d") == ["0"]
 
 
 def test_arrays_shrink_to_the_limit(slurm):
@@ -96,6 +128,15 @@ def test_slurm_may_know_why_a_payload_failed(slurm, monkeypatch):
 def test_slurms_endings(state, ending, exceeded):
     verdict = sighting("1_0", state, "None").verdict
     assert (verdict.ending, verdict.exceeded) == (ending, exceeded)
+
+
+def test_slurm_says_how_much_memory_a_job_that_it_ended_had(slurm):
+    slurm.configure(options=["--mem=3G"])
+    started = slurm.world.signals / "started"
+    [token] = slurm.dispatch(1, f"touch {started}; sleep 600")
+    eventually(started.exists)
+    slurm.cluster.clear()
+    assert slurm.outcome(token).outgrown_mb == 3072
 
 
 def test_run_from_a_login_node(new_home, tmp_path):

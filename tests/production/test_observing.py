@@ -89,7 +89,7 @@ def test_doctor_gives_each_failure_its_remedy(world, cli, monkeypatch, tmp_path)
     assert "Mount or create it" in found["storage data"]
 
     with world.runtime.database.session() as db:
-        workers.announce(db, "all", list(QUEUES), 1, 1, 1)
+        workers.announce(db, "all", list(QUEUES), 1, {})
         health.note_beat(db)
     world.sql("UPDATE workers SET seen_at = now() + interval '1 hour'")
     assert failures().keys() == {"broker"}

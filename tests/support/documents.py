@@ -71,6 +71,17 @@ def indexed(pattern):
     return {"inputs": {"items": items | {"secondaryFiles": [pattern]}}}
 
 
+def requires(under="requirements", *, seconds=None, gpus=None, **resources):
+    """A tool with a ResourceRequirement, and perhaps a time limit and GPUs."""
+    stated = {"InlineJavascriptRequirement": {}, "ResourceRequirement": resources}
+    if seconds is not None:
+        stated["ToolTimeLimit"] = {"timelimit": seconds}
+    if gpus:
+        cuda = {"cudaVersionMin": "11.0", "cudaComputeCapability": "3.0"}
+        stated["http://commonwl.org/cwltool#CUDARequirement"] = cuda | {"cudaDeviceCountMin": gpus}
+    return {under: stated}
+
+
 def write_texts(directory, count):
     """Files of one line each under `data/`. Returns the lines."""
     (directory / "data").mkdir(parents=True, exist_ok=True)

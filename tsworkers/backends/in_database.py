@@ -7,6 +7,7 @@ from tsworkers.db import job_tables
 from tsworkers.db.session import Session
 from tsworkers.model.entities import Transformation
 from tsworkers.model.jobs import Ending, Outcome
+from tsworkers.model.resources import Figures
 from tsworkers.ports import Waker
 from tsworkers.settings import Settings
 
@@ -26,6 +27,9 @@ class InDatabase:
         self._db = db
         self._waker = waker
         self._transformation = transformation
+
+    def refusal(self, needs: Figures) -> str | None:
+        return None
 
     def find(self, tokens: Collection[str]) -> set[str]:
         return job_tables.find(self._db, self.table, tokens)

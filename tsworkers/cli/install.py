@@ -10,7 +10,8 @@ import typer
 from tsworkers.cli import arguments as args
 from tsworkers.cli import terminal, tokens
 from tsworkers.cli.connection import STOPPED, change, connect
-from tsworkers.home import Home, usable_cores
+from tsworkers.home import Home
+from tsworkers.machine import usable_cores
 from tsworkers.model.statuses import QUEUES
 
 app = args.group()

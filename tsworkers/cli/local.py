@@ -10,7 +10,7 @@ from tsworkers.cli import terminal
 from tsworkers.cli.connection import connect
 from tsworkers.cli.demo import demo
 from tsworkers.cli.submitting import options_in, show_plan, submit_document
-from tsworkers.home import usable_cores
+from tsworkers.machine import usable_cores
 from tsworkers.model.statuses import SIMULATED_BACKEND
 
 app = args.group()

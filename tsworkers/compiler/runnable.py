@@ -25,6 +25,12 @@ def check_runnable(
         image, required = tool.get_requirement("DockerRequirement")
         if required or (image and engine):
             continue
+        if tool.get_requirement("SoftwareRequirement")[0]:
+            message = (
+                "a SoftwareRequirement is not resolved: no package is installed or loaded for it. "
+                "Put its programs on the jobs' PATH, or name an image in a DockerRequirement."
+            )
+            diagnostics.warning("unresolved-software", message, place)
         command = tool.tool.get("baseCommand") or [""]
         program = command if isinstance(command, str) else command[0]
         # A shell has its own commands, and a relative path names a file that the job stages.

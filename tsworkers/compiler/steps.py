@@ -1,6 +1,5 @@
 """The part of a transformation that comes from its step's process."""
 
-import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +10,7 @@ from tsworkers.compiler.graph import Node
 from tsworkers.compiler.interface import Interface
 from tsworkers.compiler.processes import Bodies
 from tsworkers.compiler.runnable import check_runnable
-from tsworkers.cwl.load import LoadedProcess
+from tsworkers.cwl.resources import request_of
 from tsworkers.model.definition import Join, Process, parameter_of
 from tsworkers.model.statuses import SIMULATED_BACKEND
 from tsworkers.settings import Settings
@@ -21,7 +20,7 @@ from tsworkers.settings import Settings
 class Fitted:
     # Fields of the transformation's definition.
     definition: dict[str, Any] = field(default_factory=dict)
-    # What its ResourceRequirement asks for.
+    # What its CWL asks for, whatever its inputs.
     requirements: dict[str, int] = field(default_factory=dict)
     # The size and age of each of this machine's files among its constants.
     versions: list[object] = field(default_factory=list)
@@ -75,21 +74,13 @@ class Steps:
         self._made |= {
             f"{node.name}/{name}": made.types for name, made in body.loaded.outputs.items()
         }
+        request = request_of(body.loaded)
         definition = {
+            "request": request,
             "process": body.hash,
             "constants": self._constants.stored(constants, body.entry),
             "outputs": outputs,
             "names": interface.markers(outputs, "Name", str) | node.names,
             "metadata": interface.markers(outputs, "Metadata", dict),
         }
-        return Fitted(definition, _requested(body.loaded), self._constants.versions(constants))
-
-
-def _requested(process: LoadedProcess) -> dict[str, int]:
-    """Return the resources that a process requests, except expressions, which need a job's inputs."""
-    resources, requested = process.requirement("ResourceRequirement"), {}
-    for ours, cwl, most in (("cores", "cores", 2**20), ("memory_mb", "ram", 2**30)):
-        asked = resources.get(f"{cwl}Min", resources.get(f"{cwl}Max"))
-        if isinstance(asked, int | float):
-            requested[ours] = min(max(math.ceil(asked), 1), most)
-    return requested
+        return Fitted(definition, request.settled, self._constants.versions(constants))

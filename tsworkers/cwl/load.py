@@ -1,5 +1,6 @@
 """Loading a process from its bundled files, without reading anything else."""
 
+import json
 import logging
 import posixpath
 from collections.abc import Iterator, Mapping
@@ -23,14 +24,44 @@ from tsworkers.model.definition import Process
 from tsworkers.model.hints import NAMESPACE
 from tsworkers.model.values import objects_in
 
-# Both write to stderr unless told not to.
-for _name in ("cwltool", "salad"):
+# They write to stderr unless told not to.
+for _name in ("cwltool", "salad", "cwl_utils"):
     logging.getLogger(_name).handlers = [logging.NullHandler()]
     logging.getLogger(_name).propagate = False
     logging.getLogger(_name).setLevel(logging.WARNING)
 
 # cwltool keeps its schemas in module-level caches, so threads must take turns.
 SCHEMAS_IN_USE = Lock()
+
+_CWLTOOL = "http://commonwl.org/cwltool"
+CUDA = f"{_CWLTOOL}#CUDARequirement"
+
+
+def _accept_cuda() -> None:
+    """cwltool's own switch would bring all its extensions, which change what a document means."""
+    name = {
+        "name": "class",
+        "type": "string",
+        "jsonldPredicate": {"_id": "@type", "_type": "@vocab"},
+    }
+    fields = ("VersionMin", "ComputeCapability", "DeviceCountMin", "DeviceCountMax")
+    record = {
+        "name": "CUDARequirement",
+        "type": "record",
+        "extends": "https://w3id.org/cwl/cwl#ProcessRequirement",
+        "inVocab": False,
+        "fields": [name, *({"name": f"cuda{field}", "type": ["null", "Any"]} for field in fields)],
+    }
+    schema = {
+        "$base": f"{_CWLTOOL}#",
+        "$namespaces": {"cwl": "https://w3id.org/cwl/cwl#"},
+        "$graph": [{"$import": "https://w3id.org/cwl/CommonWorkflowLanguage.yml"}, record],
+    }
+    for version in ("v1.0", "v1.1", "v1.2"):
+        cwltool_process.use_custom_schema(version, _CWLTOOL, json.dumps(schema))
+
+
+_accept_cuda()
 
 
 class InvalidProcess(Exception):

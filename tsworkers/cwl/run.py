@@ -18,6 +18,8 @@ from schema_salad.exceptions import ValidationException
 
 from tsworkers.cwl import containers
 from tsworkers.cwl.load import LoadedProcess
+from tsworkers.cwl.resources import runtime_of
+from tsworkers.model.resources import Figures
 
 
 @dataclass(frozen=True)
@@ -82,13 +84,17 @@ def run(
     launch: Callable[[Command], int],
     outdir: Path | None = None,
     look_for: Callable[[Path], None] | None = None,
+    granted: Figures | None = None,
 ) -> Result:
     """Run once, leaving every file under `directory`, or the outputs in `outdir` if it is given.
 
     `look_for` is called with each path at which cwltool is about to look for a secondary file.
+    `granted` replaces the tools' own figures in `runtime`.
     One run at a time per interpreter.
     """
     options: dict[str, object] = {"outdir": str(outdir), "compute_checksum": True} if outdir else {}
+    if granted:
+        options["select_resources"] = partial(runtime_of, granted)
     if look_for:
         options["make_fs_access"] = partial(_Announcing, look_for)
     engine = containers.find_engine() if process.containers else None

@@ -9,7 +9,7 @@ _BEAT = "beat"
 
 def note_beat(db: Session) -> None:
     """Beat has no database, so the worker that hears it announces it, as one with no queue."""
-    workers.announce(db, _BEAT, [], 0, 0, 0)
+    workers.announce(db, _BEAT, [], 0, {})
 
 
 def seconds_since_beat(db: Session) -> float | None:

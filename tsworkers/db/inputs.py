@@ -35,6 +35,7 @@ class InputRow(NamedTuple):
     lost_count: int
     memory_doublings: int
     time_doublings: int
+    memory_base_mb: int
     failure: Failure | None
     delayed_until: datetime | None
     reason: str | None

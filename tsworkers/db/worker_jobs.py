@@ -10,6 +10,7 @@ from tsworkers.db.session import NO_FSYNC, Session, as_json, columns_of
 from tsworkers.db.workers import ALIVE
 from tsworkers.model.identity import Json
 from tsworkers.model.jobs import Outcome
+from tsworkers.model.resources import ROOM
 from tsworkers.ports import Ended
 
 _LEASE = "lease_until = now() + make_interval(secs => %(lease)s), suspected_at = NULL"
@@ -102,35 +103,41 @@ class Claimant(NamedTuple):
     slot: str
     cores: int
     memory_mb: int
+    disk_mb: int = 0
+    gpus: int = 0
 
 
+def _of_room(term: str, between: str = " AND ") -> str:
+    return between.join(term.format(name) for name in ROOM)
+
+
+_ROOM = ", ".join(ROOM)
 _CLAIM = f"""
     WITH running AS MATERIALIZED (
-        SELECT worker, workgraph_key, min(slots) AS slots, cores, memory_mb
+        SELECT worker, workgraph_key, min(slots) AS slots, {_ROOM}
         FROM worker_jobs WHERE state = 'running' AND queue = %(queue)s
-        GROUP BY worker, slot, workgraph_key, cores, memory_mb
+        GROUP BY worker, slot, workgraph_key, {_ROOM}
     ), first AS (
-        SELECT token, workgraph_key, priority, cores, memory_mb, seconds FROM worker_jobs j
+        SELECT token, workgraph_key, priority, {_ROOM}, seconds FROM worker_jobs j
         WHERE {_QUEUED}
           AND workgraph_key <> ALL(ARRAY(
               SELECT workgraph_key FROM running GROUP BY 1 HAVING count(*) >= min(slots)))
-          AND (cores <= %(cores)s AND memory_mb <= %(memory_mb)s OR NOT EXISTS (
+          AND ({_of_room("{0} <= %({0})s")} OR NOT EXISTS (
               SELECT FROM workers w WHERE {ALIVE} AND %(queue)s = ANY(queues)
-                  AND w.cores >= j.cores AND w.memory_mb >= j.memory_mb))
+                  AND {_of_room("w.{0} >= j.{0}")}))
         {_IN_TURN} LIMIT 1
     ), fitting AS MATERIALIZED (
         SELECT first.* FROM first, (
-            SELECT count(*), sum(cores) AS cores, sum(memory_mb) AS memory_mb
+            SELECT count(*), {_of_room("sum({0}) AS {0}", ", ")}
             FROM running WHERE worker = %(worker)s) used
-        WHERE count = 0 OR used.cores + first.cores <= %(cores)s
-                       AND used.memory_mb + first.memory_mb <= %(memory_mb)s
+        WHERE count = 0 OR {_of_room("used.{0} + first.{0} <= %({0})s")}
     ), alike AS (
         SELECT next.token, sum(next.seconds) OVER (ORDER BY turn, parcel_id) AS total
         FROM fitting f, LATERAL (
             SELECT * FROM worker_jobs
             WHERE {_QUEUED} AND priority = f.priority AND f.seconds < %(seconds)s
             ORDER BY turn, parcel_id LIMIT {_MOST_CLAIMED}) next
-        WHERE (next.workgraph_key, next.cores, next.memory_mb) = (f.workgraph_key, f.cores, f.memory_mb)
+        WHERE next.workgraph_key = f.workgraph_key AND {_of_room("next.{0} = f.{0}")}
           AND next.seconds IS NOT NULL
     ), claimed AS (
         UPDATE worker_jobs SET state = 'running', worker = %(worker)s, slot = %(slot)s, {_LEASE}
@@ -146,7 +153,7 @@ def claim(db: Session, claimant: Claimant, lease: float, seconds: float = 0) -> 
 
     With it come the next ones that need the same room, as far as all should end within `seconds`.
     A job that does not fit yet is waited for, so small ones cannot starve it. One too large for
-    every worker runs alone on any. The lock makes the two counts exact.
+    every worker goes alone to any, to be refused or run. The lock makes the two counts exact.
     """
     # The table is tiny one minute and large the next, so the plan must not depend on its size.
     return db.column(

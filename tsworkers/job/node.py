@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from threading import Event
 
+from tsworkers.job.allocation import allocated_memory_mb
 from tsworkers.job.batch_files import BatchFiles
 from tsworkers.job.runner import run_alone
 from tsworkers.model.jobs import Ending, Job, Outcome
@@ -42,6 +43,8 @@ def _run(batch_files: BatchFiles, stop: Event) -> Outcome:
         elements[name] = StorageElement(url=str(batch_files.inbound / name))
     settings = Settings.model_construct(storage=elements, **manifest.payload_settings)
     outcome = run_alone(job, manifest.process, settings, stop)
+    if outcome.exceeded == "memory":
+        outcome.outgrown_mb = max(outcome.outgrown_mb or 0, allocated_memory_mb() or 0)
     terminated = outcome.usage.exit_code in (-signal.SIGTERM, 128 + signal.SIGTERM)
     if terminated and outcome.ending is Ending.FAILED and stop.wait(SIGNAL_SECONDS):
         outcome.ending = Ending.CANCELLED

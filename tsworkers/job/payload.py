@@ -1,5 +1,6 @@
 """Running a job's commands: confined, measured, held to their limits, and ended with all they began."""
 
+import math
 import os
 import signal
 import time
@@ -16,7 +17,9 @@ from tsworkers.cwl.run import Command
 from tsworkers.job.launcher.client import Launcher
 from tsworkers.job.protection import Protection
 from tsworkers.job.stragglers import Stragglers
+from tsworkers.machine import VISIBLE_GPUS
 from tsworkers.model.errors import Unavailable
+from tsworkers.model.hints import Requirements
 from tsworkers.model.jobs import Usage
 from tsworkers.model.limits import KIB, MIB
 
@@ -53,23 +56,27 @@ class Payload:
     protection: Protection
     log: Path
     stop: Event
-    time_limit: float | None = None
+    given: Requirements = field(default_factory=Requirements)
+    # Its own devices. With None, it sees those that the wrapper does.
+    gpus: str | None = None
     usage: Usage = field(default_factory=Usage)
     directories: list[Path] = field(default_factory=list)
     last: Command | None = None
     # Set if the wrapper itself ended, or could not start, a command.
     verdict: str | None = None
-    # Whether that was for outlasting `time_limit`.
+    # Whether that was for outlasting the job's time limit.
     overdue: bool = False
+    # The memory limit that it was for, if any.
+    outgrown_mb: int | None = None
     # What went wrong around the payload, through no fault of its own.
     outage: Exception | None = None
     _started: float = field(default_factory=time.monotonic)
 
     @property
     def exceeded(self) -> Literal["memory", "time"] | None:
-        """The request that was too small. No request lifts a process's own ramMax or ToolTimeLimit."""
+        """The request that was too small. No request lifts a process's own ToolTimeLimit."""
         if self.verdict:
-            return "time" if self.overdue else None
+            return "time" if self.overdue else "memory" if self.outgrown_mb else None
         return "memory" if self.usage.exit_code in KILLED_BY_KERNEL else None
 
     @property
@@ -106,6 +113,10 @@ class Payload:
         env = dict(command.env)
         if env.get("PATH") == os.environ.get("PATH"):
             env["PATH"] = self.machine.path
+        gpus = os.environ.get(VISIBLE_GPUS) if self.gpus is None else self.gpus
+        if gpus is not None:
+            # Apptainer passes on only what has this prefix.
+            env.setdefault("SINGULARITYENV_" * command.contained + VISIBLE_GPUS, gpus)
         return {
             "arguments": command.arguments,
             "cwd": command.cwd,
@@ -139,7 +150,7 @@ class Payload:
                 continue
             interval = min(2 * interval, LONGEST_SAMPLE_SECONDS)
             processes = launcher.processes()
-            self._saw_memory(sum(map(_resident_bytes, processes)))
+            self._sample_memory(processes)
             verdict = self._overstep(time.monotonic() - started, command.time_limit)
             if verdict := verdict or (stragglers.verdict(processes) if stragglers else None):
                 self.verdict = verdict
@@ -154,13 +165,26 @@ class Payload:
             return "cancelled"
         if time_limit and seconds > time_limit:
             return f"killed at its ToolTimeLimit of {time_limit} s"
-        if self.time_limit and time.monotonic() - self._started > self.time_limit:
+        allowed = self.given.time_limit_seconds
+        if allowed and time.monotonic() - self._started > allowed:
             self.overdue = True
-            return f"killed at its time_limit_seconds of {self.time_limit}"
-        ceiling = self.process.requirement("ResourceRequirement").get("ramMax")
-        if isinstance(ceiling, int | float) and 0 < ceiling * MIB < self.usage.peak_memory_bytes:
-            return f"killed for using more than its ramMax of {ceiling} MiB"
+            return f"killed at its time_limit_seconds of {allowed}"
+        ram_max = self.process.requirement("ResourceRequirement").get("ramMax")
+        if isinstance(ram_max, int | float) and ram_max > 0:
+            # A job may use all that it was given, which for a retry is twice what it outgrew.
+            ceiling = max(math.ceil(ram_max), self.given.memory_mb or 0)
+            if self.usage.peak_memory_bytes > ceiling * MIB:
+                self.outgrown_mb = ceiling
+                raised = f", raised to {ceiling}" if ceiling > math.ceil(ram_max) else ""
+                return f"killed for using more than its ramMax of {ram_max} MiB{raised}"
         return None
+
+    def _sample_memory(self, processes: list[psutil.Process]) -> None:
+        size = sum(map(_resident_bytes, processes))
+        # Telling shared pages apart means a walk of the page tables, so only a new peak pays for it.
+        if len(processes) > 1 and size > self.usage.peak_memory_bytes:
+            size = sum(map(_proportional_bytes, processes))
+        self._saw_memory(size)
 
     def _saw_memory(self, size: int) -> None:
         self.usage.peak_memory_bytes = max(self.usage.peak_memory_bytes, size)
@@ -175,6 +199,13 @@ def _stop(launcher: Launcher, processes: list[psutil.Process]) -> dict[str, Any]
         if "ended" in report or "error" in report:
             return report
     return launcher.kill()
+
+
+def _proportional_bytes(process: psutil.Process) -> int:
+    """Its resident memory, with each page divided between the processes that share it."""
+    with suppress(psutil.Error):
+        return int(process.memory_full_info().pss)
+    return _resident_bytes(process)
 
 
 def _resident_bytes(process: psutil.Process) -> int:

@@ -28,6 +28,7 @@ from tsworkers.model.definition import Process
 from tsworkers.model.errors import BadRequest, Unavailable
 from tsworkers.model.identity import storable
 from tsworkers.model.jobs import Ending, Job, Outcome
+from tsworkers.model.resources import Figures
 from tsworkers.settings import Settings
 from tsworkers.storage import Storage
 
@@ -58,14 +59,14 @@ class Runner:
         self._machine = Machine(path, settings.linger_seconds)
         self._process = lru_cache(WARM_PROCESSES)(self._load)
 
-    def run(self, job: Job, stop: Event) -> Outcome:
-        """Never raises: whatever goes wrong is the outcome."""
+    def run(self, job: Job, stop: Event, gpus: str | None = None) -> Outcome:
+        """Never raises: whatever goes wrong is the outcome. `gpus` names the job's own devices."""
         started = time.monotonic()
         directory = self._scratch / job.token
         outcome = Outcome(ending=Ending.SUCCEEDED)
         try:
             directory.mkdir(parents=True)
-            self._run(job, stop, directory, outcome)
+            self._run(job, stop, directory, outcome, gpus)
         except FilesChanged as error:
             error.blame(outcome)
         except (JobFailed, InvalidProcess, BadRequest) as error:
@@ -96,7 +97,9 @@ class Runner:
     def _load(self, digest: str) -> LoadedProcess:
         return load(self._fetch(digest), Path(tempfile.mkdtemp(dir=self._scratch)))
 
-    def _run(self, job: Job, stop: Event, directory: Path, outcome: Outcome) -> None:
+    def _run(
+        self, job: Job, stop: Event, directory: Path, outcome: Outcome, gpus: str | None
+    ) -> None:
         process = _waiting_out_outages(lambda: self._process(job.process), stop)
         checks = Checks(self._storage, job.files, job.staged_on)
         _waiting_out_outages(checks.before, stop)
@@ -104,11 +107,12 @@ class Runner:
         protection.cover_storage(self._storage[job.storage], job.directory)
         stager = Stager(checks, protection, self._machine.launcher.confines, directory, self._cache)
         inputs = _waiting_out_outages(Binder(job, process, stager).input_object, stop)
-        time_limit = job.requirements.time_limit_seconds
-        payload = Payload(self._machine, process, protection, directory / "log", stop, time_limit)
+        payload = Payload(
+            self._machine, process, protection, directory / "log", stop, job.requirements, gpus
+        )
         outcome.usage = payload.usage
         results = Results(job, self._storage[job.storage], directory)
-        result = _execute(payload, inputs, stager)
+        result = _execute(payload, inputs, stager, job.granted)
         try:
             _store(payload, result, results, outcome)
         finally:
@@ -121,7 +125,9 @@ class Runner:
             checks.report(outcome)
 
 
-def _execute(payload: Payload, inputs: dict[str, Any], stager: Stager) -> cwl.Result:
+def _execute(
+    payload: Payload, inputs: dict[str, Any], stager: Stager, granted: Figures
+) -> cwl.Result:
     def look_for(path: Path) -> None:
         try:
             _waiting_out_outages(lambda: stager.look_for(path), payload.stop)
@@ -132,7 +138,9 @@ def _execute(payload: Payload, inputs: dict[str, Any], stager: Stager) -> cwl.Re
     process = payload.process
     looking = look_for if process.takes_secondary_files else None
     try:
-        return cwl.run(process, inputs, stager.directory, payload.launch, look_for=looking)
+        return cwl.run(
+            process, inputs, stager.directory, payload.launch, look_for=looking, granted=granted
+        )
     finally:
         # cwltool turns whatever our callbacks raise into a failure of the process.
         if payload.outage:
@@ -142,7 +150,7 @@ def _execute(payload: Payload, inputs: dict[str, Any], stager: Stager) -> cwl.Re
 def _store(payload: Payload, result: cwl.Result, results: Results, outcome: Outcome) -> None:
     try:
         if payload.verdict or not result.succeeded:
-            outcome.exceeded = payload.exceeded
+            outcome.exceeded, outcome.outgrown_mb = payload.exceeded, payload.outgrown_mb
             raise JobFailed(cause(payload, result))
         outcome.report = results.status_report(payload.process, result.outputs)
         outcome.outputs = _waiting_out_outages(

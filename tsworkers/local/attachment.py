@@ -14,7 +14,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import IO
 
-from tsworkers.home import Home, usable_cores
+from tsworkers.home import Home
+from tsworkers.machine import usable_cores
 from tsworkers.model.errors import Refused, Unavailable
 
 # A supervisor renews its mark twice a second. Locks may not reach across a network file system.

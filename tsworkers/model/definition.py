@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, SkipValidation
 
 from tsworkers.model.errors import Problem
 from tsworkers.model.hints import Plugin, Requirements, Target
+from tsworkers.model.resources import Request
 from tsworkers.model.statuses import ActionList, Pauser
 from tsworkers.model.versions import Existing
 
@@ -79,6 +80,8 @@ class TransformationDefinition(BaseModel):
     """The part of a transformation that never changes."""
 
     process: str = ""
+    # What its CWL asks for. None if it has no process, or was stored before this was kept.
+    request: Request | None = None
     transfer: Transfer | None = None
     driving_input: str | None = None
     # The streams that each of its other fed inputs takes its partners from.

@@ -7,6 +7,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt,
 
 NAMESPACE = "https://diracgrid.org/cwl#"
 
+MOST_PROCESSORS, MOST_MB = 2**20, 2**30
+
 InitialState = Literal["Active", "Stopped", "Paused"]
 # A bare `args:` is null in YAML.
 Args = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
@@ -62,8 +64,10 @@ class Requirements(Strict):
         None, exclude=True, description="DiracX's name for `output_storage`."
     )
     max_in_flight: PositiveInt | None = Field(None, description="Parcels handed over at once.")
-    cores: int | None = Field(None, gt=0, le=2**20)
-    memory_mb: int | None = Field(None, gt=0, le=2**30, description="Memory set aside for a job.")
+    cores: int | None = Field(None, gt=0, le=MOST_PROCESSORS)
+    memory_mb: int | None = Field(None, gt=0, le=MOST_MB, description="Memory set aside for a job.")
+    disk_mb: int | None = Field(None, gt=0, le=MOST_MB, description="Scratch space for a job.")
+    gpus: int | None = Field(None, gt=0, le=MOST_PROCESSORS)
     time_limit_seconds: PositiveInt | None = Field(None, description="A longer job is killed.")
     expected_seconds: PositiveInt | None = Field(None, description="Measured; never enforced.")
 

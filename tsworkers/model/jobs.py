@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, RootModel
 from tsworkers.model.definition import Process, Transfer
 from tsworkers.model.hints import Requirements, Strict
 from tsworkers.model.identity import Json
+from tsworkers.model.resources import Figures
 from tsworkers.model.versions import Location, Restamp, Version
 
 
@@ -44,6 +45,10 @@ class Job(BaseModel):
     outputs: list[str]
     sandbox: list[str]
     requirements: Requirements
+    # The room without which it must not run. A hint or a doubling may go unmet.
+    needs: Figures = Field(default_factory=dict)
+    # Where its room is not what its CWL asked for. Its tools are told these, and not their own.
+    granted: Figures = Field(default_factory=dict)
     storage: str
     directory: str
     # Set instead of a process for a data transformation's parcel.
@@ -125,6 +130,8 @@ class Outcome(BaseModel):
     reason: str = ""
     # The request that a failed job outgrew, which its retry doubles.
     exceeded: Literal["memory", "time"] | None = None
+    # The memory that it outgrew, where that may be more than it asked for: a ramMax, or a site's default.
+    outgrown_mb: int | None = None
     usage: Usage = Field(default_factory=Usage)
     outputs: list[OutputFile] = Field(default_factory=list)
     # The log and the sandbox files, within the job's directory. An empty folder ends in `/`.

@@ -20,6 +20,9 @@ from tsworkers.operations.legality import require
 from tsworkers.operations.references import commanding, find_transformation
 
 CAUSES_LISTED = 50
+_AS_NEW = dict.fromkeys(
+    ("error_count", "lost_count", "memory_doublings", "time_doublings", "memory_base_mb"), 0
+)
 
 
 def reset(
@@ -36,7 +39,7 @@ def reset(
     work.db.allow_idling()
     for page in command_run.pages():
         accepted = pinning.as_they_are_now(work, command_run.transformation, page)
-        rows = transitions.by_id((row.id for row in page), error_count=0, lost_count=0, reason=None)
+        rows = transitions.by_id((row.id for row in page), **_AS_NEW, reason=None)
         with command_run.batch() as batch:
             pins.accept(batch.db, batch.key, command_run.transformation.id, accepted)
             moved = transitions.move_inputs_if(batch, status, InputStatus.UNASSIGNED, rows)

@@ -38,7 +38,12 @@ class Batch(Strict):
 class Slurm(Batch):
     """The `slurm` backend. The nodes must share its spool, and every storage element on disk."""
 
-    options: list[str] = Field([], description="Further options of sbatch, such as --gres=gpu:1.")
+    options: list[str] = Field(
+        [], description="Further options of sbatch, such as --constraint=avx2."
+    )
+    request_disk: bool = Field(
+        True, description="Whether to pass a job's disk as --tmp, which needs the nodes' TmpDisk."
+    )
     nice: NonNegativeInt = Field(
         100, description="The nice value at priority 0, which leaves room for higher priorities."
     )

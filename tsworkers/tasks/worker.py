@@ -97,9 +97,9 @@ def _presence(node: Worker, queues: Sequence[str], heartbeat: Heartbeat | None) 
 def _announce(node: Worker, queues: Sequence[str]) -> None:
     with runtime.database.session() as db:
         migrations.require_head(db)
-        workers.announce(db, node.name, list(queues), node.slots, node.cores, node.memory_mb)
-        affected = (
-            end_jobs_of_dead_slots(db, settings, node) if set(SLOT_QUEUES) & set(queues) else set()
-        )
+        has_slots = bool(set(SLOT_QUEUES) & set(queues))
+        room = node.room(settings) if has_slots else {}
+        workers.announce(db, node.name, list(queues), node.slots, room)
+        affected = end_jobs_of_dead_slots(db, settings, node) if has_slots else set()
     for transformation_id in affected:
         waker.report_ended_jobs(transformation_id)

@@ -12,6 +12,7 @@ from tsworkers.db.session import Session
 from tsworkers.model.errors import Unavailable
 from tsworkers.model.identity import storable
 from tsworkers.model.jobs import Ending, Job, Outcome
+from tsworkers.model.resources import Figures
 from tsworkers.ports import Ended
 from tsworkers.settings import Settings
 from tsworkers.settings.batch import Batch
@@ -44,6 +45,9 @@ class BatchBackend:
 
     def capacity(self) -> None:
         """Report no limit, since the scheduler queues the jobs."""
+
+    def refusal(self, needs: Figures) -> None:
+        """Only a submission tells what the scheduler refuses."""
 
     def submit(self, jobs: Sequence[Job]) -> None:
         known = job_tables.find(self._db, "batch_jobs", [job.token for job in jobs])

@@ -27,7 +27,7 @@ MARGIN_SECONDS = 60
 
 _ATTRIBUTES = [
     *("TsworkersTag", "ClusterId", "ProcId", "JobStatus", "NumJobStarts"),
-    *("HoldReason", "HoldReasonCode", "HoldReasonSubCode"),
+    *("HoldReason", "HoldReasonCode", "HoldReasonSubCode", "MemoryProvisioned"),
 ]
 _NO_OUTCOME = (
     "it ended on its node with no outcome. See its log, and check htcondor.setup and "
@@ -77,6 +77,10 @@ class HTCondor:
             "requirements": f"NumJobStarts == 0 && ({self._commands.get('requirements', True)})",
             "request_cpus": requirements.cores,
             "request_memory": requirements.memory_mb,
+            # In KiB. The files that HTCondor carries count against it too.
+            "request_disk": requirements.disk_mb
+            and f"(TransferInputSizeMB + {requirements.disk_mb}) * 1024",
+            "request_gpus": requirements.gpus,
             "allowed_execute_duration": seconds and seconds + MARGIN_SECONDS,
             "priority": requirements.priority,
             "accounting_group": requirements.account,
@@ -122,7 +126,8 @@ def sighting(ad: Mapping[str, Any]) -> Sighting:
     if ad.get("HoldReasonSubCode") != OUT_OF_DISK and (
         code == OUT_OF_RESOURCES or "memory" in said.lower()
     ):
-        return Sighting(id_, State.DOOMED, reason, "memory")
+        given = ad.get("MemoryProvisioned")
+        return Sighting(id_, State.DOOMED, reason, "memory", given if type(given) is int else None)
     return Sighting(id_, State.DOOMED, reason)
 
 

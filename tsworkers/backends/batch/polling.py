@@ -87,9 +87,8 @@ class Poller:
         if verdict is None:
             return None
         known = report or Outcome(ending=verdict.ending, log_tail=self._spool.log_tail(job))
-        return known.model_copy(
-            update=verdict.model_dump(include={"ending", "reason", "exceeded"}) | {"outputs": []}
-        )
+        judged = verdict.model_dump(include={"ending", "reason", "exceeded", "outgrown_mb"})
+        return known.model_copy(update=judged | {"outputs": []})
 
     def _verdict(self, job: BatchJob, seen: Sighting | None) -> Outcome | None:
         name = self._scheduler.name

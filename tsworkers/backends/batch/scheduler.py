@@ -39,12 +39,19 @@ class Sighting:
     state: State = State.ALIVE
     reason: str = ""
     exceeded: Literal["memory", "time"] | None = None
+    # The memory that it was given, which may be the site's default.
+    memory_mb: int | None = None
 
     @property
     def verdict(self) -> Outcome:
         """Return the job's outcome: failed if it exceeded its requested resources, otherwise lost."""
         ending = Ending.FAILED if self.exceeded else Ending.LOST
-        return Outcome(ending=ending, reason=storable(self.reason), exceeded=self.exceeded)
+        return Outcome(
+            ending=ending,
+            reason=storable(self.reason),
+            exceeded=self.exceeded,
+            outgrown_mb=self.memory_mb,
+        )
 
 
 class Scheduler(Protocol):

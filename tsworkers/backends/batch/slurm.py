@@ -28,10 +28,12 @@ _INHERITED = re.compile(
 _TOO_MANY = re.compile(r"Invalid job array specification|MaxSubmit|GrpSubmit")
 # Only an answer from the controller proves that nothing was queued; a time-out proves nothing.
 _REJECTED = re.compile(
-    r"Invalid (partition|account|qos)|configuration is not available|violates accounting"
+    r"Invalid (partition|account|qos|generic resource)|configuration is not available|violates accounting"
     r"|can ?not be satisfied|time limit is invalid|More processors requested|not permitted to use",
     re.IGNORECASE,
 )
+_NO_DISK = ". If the nodes declare no TmpDisk, set slurm.request_disk to false"
+_MEMORY = re.compile(r"\bmem=([\d.]+)([MGT])")
 # Reasons for waiting that no amount of waiting cures.
 _HELD = re.compile(
     r"held|BadConstraints|NeverSatisfied|Invalid|NotAllowed|Partition(TimeLimit|Config)"
@@ -69,7 +71,7 @@ class Slurm:
         self._settings = settings.slurm
 
     def submit(self, tag: str, directory: Path, count: int, requirements: Requirements) -> None:
-        seconds = requirements.time_limit_seconds
+        seconds, disk = requirements.time_limit_seconds, requirements.disk_mb
         options = {
             "job-name": tag,
             "array": f"0-{count - 1}",
@@ -80,6 +82,8 @@ class Slurm:
             "ntasks": 1,
             "cpus-per-task": requirements.cores,
             "mem": requirements.memory_mb and f"{requirements.memory_mb}M",
+            "tmp": f"{disk}M" if disk and self._settings.request_disk else None,
+            "gres": requirements.gpus and f"gpu:{requirements.gpus}",
             "time": seconds and math.ceil(seconds / 60),
             "partition": requirements.partition,
             "account": requirements.account,
@@ -96,23 +100,31 @@ class Slurm:
             if _TOO_MANY.search(error.said):
                 raise TooMany(error.said) from None
             if _REJECTED.search(error.said):
-                raise Rejected(error.said) from None
+                raise Rejected(error.said + _NO_DISK * ("disk" in error.said.lower())) from None
             raise
 
     def listing(self, tags: Collection[str]) -> dict[Place, Sighting]:
         # Ended jobs stay listed for MinJobAge, so this needs no accounting database.
         options = ("--me", "--all", "--array", "--states=all", "--noheader")
-        fields = ("Name", "ArrayJobID", "ArrayTaskID", "State", "RestartCnt", "Reason")
+        fields = (
+            "Name",
+            "ArrayJobID",
+            "ArrayTaskID",
+            "State",
+            "RestartCnt",
+            "tres-alloc",
+            "Reason",
+        )
         # An empty width means no padding and no truncation.
         layout = ",".join(f"{field}:|" for field in fields)
         found = {}
         for line in _run("squeue", *options, f"--Format={layout}").splitlines():
             tag, _, rest = line.partition("|")
             if tag in tags:
-                array, position, state, restarts, reason, *_ = rest.split("|")
+                array, position, state, restarts, given, reason, *_ = rest.split("|")
                 if position.isdigit() and state != "COMPLETED":
                     id_ = f"{array}_{position}"
-                    found[tag, int(position)] = sighting(id_, state, reason, int(restarts))
+                    found[tag, int(position)] = sighting(id_, state, reason, int(restarts), given)
         return found
 
     def remove(self, ids: Collection[str]) -> None:
@@ -122,9 +134,11 @@ class Slurm:
         _run("scancel", "--quiet", *(f"{a}_[{','.join(each)}]" for a, each in arrays.items()))
 
 
-def sighting(id_: str, state: str, reason: str, restarts: int = 0) -> Sighting:
+def sighting(id_: str, state: str, reason: str, restarts: int = 0, given: str = "") -> Sighting:
     if state in _ENDINGS:
-        return Sighting(id_, State.OVER, *_ENDINGS[state])
+        memory = _MEMORY.search(given)
+        megabytes = memory and math.ceil(float(memory[1]) * 1024 ** "MGT".index(memory[2]))
+        return Sighting(id_, State.OVER, *_ENDINGS[state], megabytes)
     if restarts and state != "COMPLETING":
         return Sighting(id_, State.DOOMED, "Slurm requeued it")
     if state.endswith(("_HOLD", "SPECIAL_EXIT")) or (state == "PENDING" and _HELD.search(reason)):

@@ -6,11 +6,12 @@ from tsworkers.backends.in_database import CANCELLED, InDatabase
 from tsworkers.db import worker_jobs, workers
 from tsworkers.db.session import Session
 from tsworkers.model.jobs import Ending, Job, Outcome
+from tsworkers.model.resources import DEFAULT_MEMORY_MB, Figures, fits, refusal
 from tsworkers.model.statuses import JOBS_QUEUE, SLOT_QUEUES, ParcelStatus
 from tsworkers.ports import Ended, Waker
 
 # CWL's defaults for coresMin and ramMin.
-DEFAULT_CORES, DEFAULT_MEMORY_MB = 1, 256
+UNSTATED = {"cores": 1, "memory_mb": DEFAULT_MEMORY_MB, "disk_mb": 0, "gpus": 0}
 LOST = Outcome(ending=Ending.LOST, reason="its worker died or fell silent")
 
 
@@ -26,7 +27,14 @@ class Workers(InDatabase):
         self._capacity = workers.slots_by_queue(self._db).get(self.queue, 1)
         return self._capacity
 
+    def refusal(self, needs: Figures) -> str | None:
+        return refusal(needs, workers.rooms(self._db, self.queue))
+
     def submit(self, jobs: Sequence[Job]) -> None:
+        if stated := [job for job in jobs if _taken_by(job) != UNSTATED]:
+            rooms = workers.rooms(self._db, self.queue)
+            for job in stated:
+                _cut_to_fit(job, rooms)
         transformation, capacity = self._transformation, self._capacity
         workgraph = transformation.workgraph
         # Each job queues for the turn that it would have if its transformation had the slots to itself.
@@ -42,8 +50,7 @@ class Workers(InDatabase):
                 "workgraph_key": workgraph.key,
                 "slots": workgraph.slots,
                 "priority": job.requirements.priority,
-                "cores": job.requirements.cores or DEFAULT_CORES,
-                "memory_mb": job.requirements.memory_mb or DEFAULT_MEMORY_MB,
+                **_taken_by(job),
                 "turn": now + position * (job.recent_seconds or 0),
                 # If a job takes its slot down, those claimed with it are lost too, but only once.
                 "seconds": None if job.was_lost else job.recent_seconds,
@@ -62,6 +69,21 @@ class Workers(InDatabase):
 
     def next_poll_seconds(self) -> None:
         """A slot wakes `complete` when a job ends."""
+
+
+def _taken_by(job: Job) -> Figures:
+    return {name: getattr(job.requirements, name) or value for name, value in UNSTATED.items()}
+
+
+def _cut_to_fit(job: Job, rooms: Sequence[Figures]) -> None:
+    """Where a hint or a doubling is too much for every worker, give the job what the largest has."""
+    taken = _taken_by(job)
+    if any(fits(taken, room) for room in rooms):
+        return
+    if largest := next((room for room in rooms if fits(job.needs, room)), None):
+        cuts = {name: largest[name] for name in taken if 0 < largest[name] < taken[name]}
+        job.requirements = job.requirements.model_copy(update=cuts)
+        job.granted |= cuts
 
 
 def sweep_jobs(db: Session, waker: Waker, lease_seconds: float) -> list[int]:

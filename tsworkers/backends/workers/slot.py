@@ -9,6 +9,7 @@ from threading import Event, Lock, Thread
 from typing import TypeVar
 
 from tsworkers.backends.data.transfers import TransferRunner
+from tsworkers.backends.workers.gpus import holding_gpus
 from tsworkers.backends.workers.reporting import EndReports
 from tsworkers.backends.workers.worker import Worker, slot_name
 from tsworkers.db import worker_jobs, workgraphs
@@ -16,7 +17,8 @@ from tsworkers.db.session import Database, DatabaseUnavailable
 from tsworkers.job.runner import Runner
 from tsworkers.model.definition import Process
 from tsworkers.model.errors import Unavailable
-from tsworkers.model.jobs import Job, Outcome
+from tsworkers.model.jobs import Ending, Job, Outcome
+from tsworkers.model.resources import refusal
 from tsworkers.model.statuses import TRANSFERS_QUEUE
 from tsworkers.settings import Settings
 from tsworkers.storage import Storage
@@ -47,9 +49,8 @@ class Slot:
         scratch = worker.scratch(settings)
         self._database = database
         self._lease = settings.workers.lease_seconds
-        self._claimant = worker_jobs.Claimant(
-            queue, worker.name, name, worker.cores, worker.memory_mb
-        )
+        self._room, self._scratch = worker.room(settings), scratch
+        self._claimant = worker_jobs.Claimant(queue, worker.name, name, **self._room)
         self._runner: TransferRunner | Runner
         if queue == TRANSFERS_QUEUE:
             self._runner = TransferRunner(database, Storage(settings))
@@ -107,7 +108,13 @@ class Slot:
             ran += 1
 
     def _run(self, job: Job, stop: Event) -> Outcome:
-        return self._runner.run(job, stop)
+        # It comes here only if no other worker has the room either.
+        if reason := refusal(job.needs, [self._room]):
+            return Outcome(ending=Ending.FAILED, reason=reason)
+        if not (job.requirements.gpus and isinstance(self._runner, Runner)):
+            return self._runner.run(job, stop)
+        with holding_gpus(job.requirements.gpus, self._scratch, stop) as gpus:
+            return self._runner.run(job, stop, gpus)
 
     def _watch_lease(self, done: Event) -> None:
         while not done.wait(OVERDUE_SECONDS / 2):

@@ -2,18 +2,17 @@
 
 import os
 import shutil
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
+from tsworkers import machine
 from tsworkers.backends.workers.backend import LOST
 from tsworkers.db import worker_jobs
 from tsworkers.db.session import Session
-from tsworkers.home import usable_cores
 from tsworkers.model.errors import Refused
+from tsworkers.model.hints import MOST_MB
 from tsworkers.model.limits import MIB
+from tsworkers.model.resources import Figures
 from tsworkers.settings import Settings
 
 
@@ -22,18 +21,14 @@ class Worker:
     name: str
     slots: int
 
-    @property
-    def cores(self) -> int:
-        # More slots than cores is an administrator's choice to overcommit.
-        return max(self.slots, usable_cores())
-
-    @property
-    def memory_mb(self) -> int:
-        total = psutil.virtual_memory().total
-        # In a pod or a container; the file says `max` if there is no limit.
-        with suppress(OSError, ValueError):
-            total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-        return total // MIB
+    def room(self, settings: Settings) -> Figures:
+        return {
+            # More slots than cores is an administrator's choice to overcommit.
+            "cores": max(self.slots, machine.usable_cores()),
+            "memory_mb": machine.usable_memory_bytes() // MIB,
+            "disk_mb": min(shutil.disk_usage(self.scratch(settings).parent).total // MIB, MOST_MB),
+            "gpus": len(machine.usable_gpus()),
+        }
 
     def scratch(self, settings: Settings) -> Path:
         root = settings.workers.scratch

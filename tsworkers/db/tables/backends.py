@@ -15,6 +15,8 @@ Table(
     required("cores", Integer),
     required("memory_mb", Integer),
     required("seen_at", Time, NOW),
+    required("disk_mb", Integer, "0"),
+    required("gpus", Integer, "0"),
 )
 
 Table(
@@ -29,6 +31,8 @@ Table(
     required("priority", Integer),
     required("cores", Integer),
     required("memory_mb", Integer),
+    required("disk_mb", Integer, "0"),
+    required("gpus", Integer, "0"),
     required("queued_at", Time, "now()"),
     # Its place in the queue: the seconds of slot time that its transformation would have had by then.
     required("turn", sa.Float),

@@ -97,6 +97,8 @@ Table(
     required("lost_count", Integer, "0"),
     required("memory_doublings", sa.SmallInteger, "0"),
     required("time_doublings", sa.SmallInteger, "0"),
+    # What its memory doublings start from, if that is more than its step asks for.
+    required("memory_base_mb", Integer, "0"),
     Column("failure", enum("failure", statuses.Failure)),
     Column("lfn", Text),
     required("descriptor", JSON),

@@ -1,5 +1,6 @@
 """Failing and cancelling parcels. A parcel's inputs are updated in the transaction that ends it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from tsworkers.engine import transitions
 from tsworkers.engine.changes import feeder_control
 from tsworkers.engine.work import Batch
 from tsworkers.model.entities import Transformation
+from tsworkers.model.hints import MOST_MB
 from tsworkers.model.identity import Json
 from tsworkers.model.jobs import Outcome
 from tsworkers.model.statuses import Failure, InputStatus, ParcelStatus, Role
@@ -46,21 +48,23 @@ def fail(batch: Batch, old: ParcelStatus, failures: Sequence[Failed]) -> set[int
         if f.parcel.id in moved
         for id_ in f.parcel.input_ids
     }
-    outgrown = {
-        id_: f.outcome.exceeded for f in failures if f.outcome for id_ in f.parcel.input_ids
-    }
-    fail_inputs(batch, blamed, outgrown)
+    outcomes = {id_: f.outcome for f in failures if f.outcome for id_ in f.parcel.input_ids}
+    fail_inputs(batch, blamed, outcomes)
     return moved
 
 
 def fail_inputs(
-    batch: Batch, blamed: Mapping[int, tuple[Failure, str]], outgrown: Mapping[int, str | None]
+    batch: Batch, blamed: Mapping[int, tuple[Failure, str]], outcomes: Mapping[int, Outcome]
 ) -> None:
     if not blamed:
         return
     rows = []
     for id_, before in inputs.by_id(batch.db, blamed).items():
-        (failure, reason), request = blamed[id_], outgrown.get(id_)
+        (failure, reason), outcome = blamed[id_], outcomes.get(id_)
+        request = outcome and outcome.exceeded
+        outgrown = (outcome.outgrown_mb or 0) if outcome and request == "memory" else 0
+        # So that one more doubling gives twice what it outgrew.
+        base = math.ceil(min(outgrown, MOST_MB) / 2**before.memory_doublings)
         rows.append(
             {
                 "id": id_,
@@ -71,6 +75,7 @@ def fail_inputs(
                 "memory_doublings": min(
                     before.memory_doublings + (request == "memory"), _MOST_DOUBLINGS
                 ),
+                "memory_base_mb": max(before.memory_base_mb, base),
                 "time_doublings": min(before.time_doublings + (request == "time"), _MOST_DOUBLINGS),
             }
         )

@@ -4,17 +4,13 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 
 from tsworkers.db import inputs, pins, workgraphs
-from tsworkers.db.inputs import InputRow
 from tsworkers.db.parcels import ParcelRow
+from tsworkers.engine.dispatch import resources
 from tsworkers.engine.files import constants
 from tsworkers.engine.work import Work
 from tsworkers.model.definition import Join
 from tsworkers.model.entities import Transformation
-from tsworkers.model.hints import Requirements
 from tsworkers.model.jobs import Job, JobInput, job_directory
-
-# What a job that asked for no memory is taken to have outgrown.
-UNSTATED_MEMORY_MB = 1024
 
 
 def jobs_for(
@@ -66,9 +62,7 @@ def jobs_for(
                 staged_on=staged_on,
                 outputs=definition.outputs,
                 sandbox=definition.sandbox,
-                requirements=_doubled(
-                    transformation.requirements, own, work.settings.max_doublings
-                ),
+                requirements=transformation.requirements,
                 storage=destination or transformation.requirements.output_storage or "",
                 directory=job_directory(directory, parcel.id, tag),
                 transfer=transfer,
@@ -76,19 +70,8 @@ def jobs_for(
                 was_lost=any(row.lost_count for row in own),
             )
         )
+        resources.size(jobs[-1], transformation, own, work.settings.max_doublings)
     return jobs
-
-
-def _doubled(requirements: Requirements, inputs: Sequence[InputRow], most: int) -> Requirements:
-    """A retry asks for twice what one of its inputs last outgrew."""
-    memory = min(max(row.memory_doublings for row in inputs), most)
-    time = min(max(row.time_doublings for row in inputs), most)
-    changes = {}
-    if memory:
-        changes["memory_mb"] = min((requirements.memory_mb or UNSTATED_MEMORY_MB) << memory, 2**30)
-    if time and requirements.time_limit_seconds:
-        changes["time_limit_seconds"] = requirements.time_limit_seconds << time
-    return requirements.model_copy(update=changes) if changes else requirements
 
 
 def _staged_on(work: Work, transformation: Transformation) -> list[str]:

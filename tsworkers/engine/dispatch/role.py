@@ -9,6 +9,7 @@ import secrets
 from tsworkers.db import locks, parcels, workgraphs
 from tsworkers.engine import transitions
 from tsworkers.engine.changes import holds
+from tsworkers.engine.dispatch import resources
 from tsworkers.engine.dispatch.jobs import jobs_for
 from tsworkers.engine.dispatch.stranded import adopt, recover
 from tsworkers.engine.files import constants
@@ -27,9 +28,12 @@ MOST_QUEUED_PER_SLOT = 600
 def dispatch(work: Work, transformation_id: int) -> Again:
     transformation = workgraphs.transformation(work.db, transformation_id)
     again, name = recover(work, transformation), transformation.backends[0]
-    if _held(work, transformation):
-        return soonest(again, work.settings.poll_seconds)
     backend = work.backend(transformation, name)
+    if _held(work, transformation, backend):
+        return soonest(again, work.settings.poll_seconds)
+    most = work.settings.batch_size
+    if evaluating := resources.has_expressions(transformation):
+        most = min(most, resources.MOST_EVALUATED)
     while transformation.runs and transformation.parcels.count(
         ParcelStatus.UNASSIGNED, ParcelStatus.RESERVED
     ):
@@ -45,7 +49,7 @@ def dispatch(work: Work, transformation_id: int) -> Again:
                 else parcels.recent_wall_seconds(batch.db, transformation_id)
             )
             room = _room(batch, transformation, backend, capacity, seconds)
-            room = min(room, work.settings.batch_size)
+            room = min(room, most)
             jobs = (
                 _reserve(work, batch, transformation, room)
                 if transformation.runs and room > 0
@@ -53,11 +57,13 @@ def dispatch(work: Work, transformation_id: int) -> Again:
             )
         for job in jobs:
             job.recent_seconds = seconds
+        if jobs and evaluating:
+            resources.evaluate(work, transformation, jobs)
         if jobs:
             _submit(work, transformation, backend, jobs)
         if len(jobs) == transformation.parcels.count(ParcelStatus.UNASSIGNED):
             break
-        if len(jobs) in (0, room) and room < work.settings.batch_size:
+        if len(jobs) in (0, room) and room < most:
             # Each completion wakes us; this is for room that appears otherwise, as on a new worker.
             return soonest(again, work.settings.poll_seconds)
         if work.out_of_time:
@@ -65,8 +71,8 @@ def dispatch(work: Work, transformation_id: int) -> Again:
     return again
 
 
-def _held(work: Work, transformation: Transformation) -> bool:
-    """While a constant has changed, no job is sent to fail on it. A user job is never held."""
+def _held(work: Work, transformation: Transformation, backend: Backend) -> bool:
+    """No job is sent to fail on a changed constant, or for want of room. A user job is never held."""
     if transformation.workgraph.definition.user_job or not transformation.runs:
         return False
     # With nothing left to run, its constants no longer matter.
@@ -74,6 +80,10 @@ def _held(work: Work, transformation: Transformation) -> bool:
         InputStatus.UNASSIGNED
     )
     cause = constants.fault(work, transformation) if waiting else None
+    needs = resources.needs(transformation.requirements, transformation.definition.request)
+    if waiting and needs and not cause:
+        with work.asking_backend():
+            cause = backend.refusal(needs)
     holds.follow_probe(work, transformation, Role.DISPATCH, cause)
     return cause is not None
 

@@ -81,6 +81,10 @@ def estimate_resource_usage(*, action_args: ResourceArgs, view: WorkgraphView) -
             "memory_mb": max(measured_mb, transformation.requirements.memory_mb or LEAST_MEMORY_MB),
             "expected_seconds": max(math.ceil(used.longest_seconds * HEADROOM), 1),
         }
+        request = transformation.definition.request
+        if request and "memory_mb" in request.open and not transformation.requirements.memory_mb:
+            # One figure would replace each job's own.
+            del requirements[transformation.name]["memory_mb"]
     if faults:
         return Verdict(ActionResult.FAILED, "; ".join(faults), requirements=requirements)
     return Verdict(ActionResult.PASSED, "; ".join(notes) or "no job ran", requirements=requirements)

@@ -15,3 +15,14 @@ ALTER TABLE files ADD COLUMN place TEXT COLLATE "C", ADD COLUMN format TEXT;
 -- It is read again from the top. No row is fed twice.
 UPDATE transformations SET feeder_state = (feeder_state::jsonb - 'last')::json, feeder_epoch = feeder_epoch + 1
 WHERE feeder_name = 'Files' AND feeder_args ->> 'list' IS NOT NULL;
+
+
+ALTER TABLE inputs ADD COLUMN memory_base_mb INTEGER DEFAULT 0 NOT NULL;
+
+ALTER TABLE workers
+    ADD COLUMN disk_mb INTEGER DEFAULT 0 NOT NULL,
+    ADD COLUMN gpus INTEGER DEFAULT 0 NOT NULL;
+
+ALTER TABLE worker_jobs
+    ADD COLUMN disk_mb INTEGER DEFAULT 0 NOT NULL,
+    ADD COLUMN gpus INTEGER DEFAULT 0 NOT NULL;
