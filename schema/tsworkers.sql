@@ -324,6 +324,7 @@ CREATE TABLE carried_inputs (
     lfn TEXT NOT NULL,
     lfn_size BIGINT NOT NULL,
     descriptor JSON NOT NULL,
+    place TEXT COLLATE "C",
     PRIMARY KEY (transformation_id, number)
 );
 

@@ -11,9 +11,9 @@ from tsworkers.model.statuses import InputStatus, ParcelStatus
 _ARCHIVED = "(SELECT recorded FROM transformations WHERE id = %(source)s)"
 _OF_SOURCE = "transformation_id = %(source)s"
 
-_INPUT_COLUMNS = "id, root_id, parcel_id, hash, lfn, lfn_size, events, descriptor, mask"
+_INPUT_COLUMNS = "id, root_id, parcel_id, hash, lfn, lfn_size, events, descriptor, mask, place"
 _FROM_INPUT = """id, root_id, CASE WHEN status = 'Processed' THEN parcel_id END AS parcel_id,
-    hash, lfn, lfn_size, events, descriptor, mask"""
+    hash, lfn, lfn_size, events, descriptor, mask, place"""
 _PARCEL_COLUMNS = "id, reuses_id, input_count, plan, group_key, packed_last"
 # A recovery parcel is part of a group, however few inputs it has.
 _FROM_PARCEL = """id, reuses_id, cardinality(input_ids) AS input_count, plan, group_key,

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from tsworkers.db import places
 from tsworkers.db.parcels import Plan
 from tsworkers.db.planner import IN_ORDER, IN_STATUS, PER_ROW
 from tsworkers.db.session import Session, id_array
@@ -20,7 +21,7 @@ _POOLED = """(
                         AND (status = 'Unassigned') IS TRUE) ORDER BY position)
     FROM unnest(p.hashes) WITH ORDINALITY wanted (asked, position))"""
 _TAKEOVERS = f"""
-    SELECT * FROM (
+    SELECT *, (SELECT min({places.OF_INPUT}) FROM inputs WHERE id = ANY(input_ids)) FROM (
         SELECT p.id, {_POOLED} AS input_ids, reuses_id, plan, group_key, packed_last, outputs
         FROM unnest(%(ids)s::bigint[]) asked_id,
             LATERAL (SELECT * FROM planned_parcels WHERE id = asked_id {PER_ROW}) p {PER_ROW}
@@ -38,6 +39,8 @@ class Takeover(NamedTuple):
     packed_last: bool | None
     # For each file: its `output`, `file_id`, earlier `number`, `delivered_before` and `kept`.
     outputs: list[Json]
+    # That of its first input.
+    place: str
 
 
 class Arrival(NamedTuple):
@@ -50,6 +53,7 @@ class Arrival(NamedTuple):
     parcel_id: int | None
     portions: list[Json] | None
     events: int
+    place: str
 
 
 def arrivals(db: Session, transformation_id: int, after: int, limit: int) -> list[Arrival]:
@@ -57,8 +61,8 @@ def arrivals(db: Session, transformation_id: int, after: int, limit: int) -> lis
     return db.rows_as(
         Arrival,
         f"""
-        SELECT i.id, CASE WHEN leads AND withheld THEN p.parcel_id END, p.parcel_id, portions, events
-        FROM (SELECT id, hash, events FROM inputs WHERE {IN_STATUS} {IN_ORDER}) i
+        SELECT i.id, CASE WHEN leads AND withheld THEN p.parcel_id END, p.parcel_id, portions, events, place
+        FROM (SELECT id, hash, events, {places.OF_INPUT} AS place FROM inputs WHERE {IN_STATUS} {IN_ORDER}) i
         LEFT JOIN LATERAL ({_PLANNED} {PER_ROW}) p ON true ORDER BY i.id
         """,
         transformation=transformation_id,
@@ -148,7 +152,7 @@ def carried(db: Session, transformation_id: int, limit: int) -> dict[int, Input]
     """The next inputs that count as fed although the line has removed their files, by number."""
     rows = db.rows(
         """
-        SELECT number, lfn, descriptor, lfn_size FROM carried_inputs
+        SELECT number, lfn, descriptor, lfn_size, NULL, place FROM carried_inputs
         WHERE transformation_id = %(id)s ORDER BY number LIMIT %(limit)s
         """,
         id=transformation_id,

@@ -42,4 +42,5 @@ class Reason(IntEnum):
     NEW = 10, "an input is new, or was not processed"
     UPSTREAM = 11, "an input comes from a job that must run"
     REGROUPED = 12, "its group changed"
-    TRANSFER = 13, "its file is needed again, or a copy is gone"
+    REORDERED = 13, "its inputs are in another order"
+    TRANSFER = 14, "its file is needed again, or a copy is gone"

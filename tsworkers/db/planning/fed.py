@@ -11,7 +11,7 @@ from tsworkers.model.identity import Json
 from tsworkers.model.proposals import Input
 from tsworkers.model.versions import Existing, Version
 
-_COLUMNS = "hash, lfn, lfn_size, events, descriptor"
+_COLUMNS = "hash, lfn, lfn_size, events, descriptor, place"
 
 
 def add(db: Session, step: Step, rows: Sequence[Json], files: Sequence[Existing] = ()) -> None:
@@ -65,7 +65,7 @@ def carry_removed(db: Session, step: Step, removal_id: int, workgraph_key: int) 
 def read(db: Session, step: Step, after: int, limit: int) -> list[tuple[int, Input]]:
     rows = db.rows(
         f"""
-        SELECT number, lfn, descriptor, lfn_size FROM {step.table("fed")}
+        SELECT number, lfn, descriptor, lfn_size, NULL, place FROM {step.table("fed")}
         WHERE number > %(after)s ORDER BY number LIMIT %(limit)s
         """,
         after=after,

@@ -6,6 +6,8 @@ from tsworkers.db.planner import PER_ROW
 from tsworkers.db.planning.pools import Keys, entries
 from tsworkers.db.planning.tables import Step
 from tsworkers.db.session import Session, id_array
+from tsworkers.model.definition import Join
+from tsworkers.model.places import SUFFIX
 from tsworkers.model.revisions import Reason
 
 # Conditions on an `input` of a transfer.
@@ -40,26 +42,35 @@ def want_inputs(db: Session, step: Step) -> None:
 
 
 def want_partners(db: Session, step: Step, keys: Keys) -> None:
-    """A join that has jobs to run reads the partners that have its inputs' keys.
-
-    With no keys, it reads those of its stale jobs, and those that no job that it takes over has.
-    """
-    pool, on = step.table("pool"), step.grouping.partner_keys
-    named = f"SELECT partner ->> 'lfn' AS lfn FROM {{}}, {_EACH_PARTNER}"
-    by_keys = f"{keys.only(on)} IN (SELECT {keys.only(on)} FROM {pool})"
-    otherwise = f"""EXISTS (TABLE {pool}) AND (
-        NOT EXISTS (SELECT FROM ({named.format(step.table("parcels"))}) used WHERE used.lfn = e.lfn)
-        OR lfn IN ({named.format(step.table("stale"))} WHERE identity IN (SELECT identity FROM {pool})))"""
-    for streams in step.partners.values():
+    """A step that has jobs to run reads the partners that go with their inputs."""
+    for name, streams in step.partners.items():
         parameters = dict(keys.parameters)
         db.execute(
             f"""
             INSERT INTO plan_wanted SELECT lfn FROM (
-                SELECT lfn, {keys.of_descriptor()} AS keys FROM {entries(streams, parameters)} entries
-            ) e WHERE lfn IS NOT NULL AND {by_keys if on else otherwise}
+                SELECT lfn, place, {keys.of_descriptor()} AS keys FROM {entries(streams, parameters)} entries
+            ) e WHERE lfn IS NOT NULL AND {_goes_with_pool(step, step.joins.get(name), keys)}
             """,
             **parameters,
         )
+
+
+def _goes_with_pool(step: Step, join: Join | None, keys: Keys) -> str:
+    """SQL for whether a job that must run will be given an entry `e`."""
+    pool = step.table("pool")
+    alike = {
+        Join.PAIR: f"split_part(place, '{SUFFIX}', 1)",
+        Join.KEYED: keys.only(step.grouping.keys),
+        Join.SHARED: keys.only(()),
+        None: step.grouping.partner_keys and keys.only(step.grouping.partner_keys),
+    }[join]
+    if alike:
+        return f"{alike} IN (SELECT {alike} FROM {pool})"
+    # Only the packer knows. It is one of a stale job, or one that no job that is taken over has.
+    named = f"SELECT partner ->> 'lfn' AS lfn FROM {{}}, {_EACH_PARTNER}"
+    return f"""EXISTS (TABLE {pool}) AND (
+        NOT EXISTS (SELECT FROM ({named.format(step.table("parcels"))}) used WHERE used.lfn = e.lfn)
+        OR lfn IN ({named.format(step.table("stale"))} WHERE identity IN (SELECT identity FROM {pool})))"""
 
 
 def need_outputs(db: Session, step: Step, delivered: Sequence[str]) -> None:

@@ -2,10 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 
+from tsworkers.db import places
 from tsworkers.db.planning.tables import Step, Stream
 from tsworkers.db.session import Session
 from tsworkers.model.cells import column_name
+from tsworkers.model.places import of_source
 from tsworkers.model.revisions import Reason
+
+# Carried inputs are fed before the feeder's own.
+_PLACE_AS_FED = f"""coalesce(
+    place, CASE WHEN carried THEN '0' ELSE '1' END || {places.of_number("number")})"""
 
 
 class Keys:
@@ -43,39 +49,56 @@ class Keys:
 
 
 def entries(streams: Sequence[Stream], parameters: dict[str, object]) -> str:
-    """SQL for the entries of some streams that exist already. It adds its parameters to those given."""
+    """SQL for the entries of some streams that exist already. It adds its parameters to those given.
+
+    The plan's places are not those that the inputs will have, but are in the same order.
+    """
     parts = []
-    for stream in streams:
+    for at, stream in enumerate(streams):
         if stream.output is None:
-            fed = stream.step.table("fed")
-            parts.append(f"SELECT hash, lfn, lfn_size, descriptor, false AS open FROM {fed}")
+            place = _placed(streams, at, _PLACE_AS_FED)
+            parts.append(
+                f"""SELECT hash, lfn, lfn_size, descriptor, false AS open, {place} AS place
+                FROM {stream.step.table("fed")}"""
+            )
         else:
             parameters[name := f"output{len(parameters)}"] = stream.output
             parts.append(
-                f"""SELECT NULL::uuid AS hash, lfn, size AS lfn_size, descriptor, open
+                f"""SELECT NULL::uuid AS hash, lfn, size AS lfn_size, descriptor, open,
+                    {_placed(streams, at)} AS place
                 FROM {stream.step.table("outputs")} WHERE output = %({name})s AND descriptor IS NOT NULL"""
             )
     return f"({' UNION ALL '.join(parts)})"
 
 
+def to_be_made(streams: Sequence[Stream]) -> str:
+    """SQL for the jobs that must run to fill some streams."""
+    parts = [
+        f"SELECT size, keys, {_placed(streams, at)} AS place FROM {stream.step.table('jobs')}"
+        for at, stream in enumerate(streams)
+        if stream.output
+    ]
+    none = "SELECT 0 AS size, NULL::jsonb AS keys, '' AS place WHERE false"
+    return f"({' UNION ALL '.join(parts) or none})"
+
+
+def _placed(streams: Sequence[Stream], position: int, place: str = "place") -> str:
+    return f"'{of_source(position, '')}' || {place}" if len(streams) > 1 else place
+
+
 def fill(db: Session, step: Step, keys: Keys) -> None:
     """Its inputs are the entries of its streams, and one for each job that must run to fill them."""
     parameters = dict(keys.parameters)
-    parts = [
-        f"""
-        SELECT {"hash::text" if step.fed_by_hash else "lfn"} AS identity, lfn, lfn_size,
-            {keys.of_descriptor()} AS keys, open, NULL::smallint AS reason
-        FROM {entries(step.streams, parameters)} entries""",
-        *(
-            f"SELECT NULL, NULL, size, keys, false, {Reason.UPSTREAM:d} FROM {s.step.table('jobs')}"
-            for s in step.streams
-            if s.output
-        ),
-    ]
     db.execute(
         f"""
-        INSERT INTO {step.table("pool")} (identity, lfn, lfn_size, keys, open, reason, grp)
-        SELECT *, {keys.only(step.grouping.keys)} FROM ({" UNION ALL ".join(parts)}) inputs
+        INSERT INTO {step.table("pool")} (identity, lfn, lfn_size, keys, open, place, reason, grp)
+        SELECT *, {keys.only(step.grouping.keys)} FROM (
+            SELECT {"hash::text" if step.fed_by_hash else "lfn"} AS identity, lfn, lfn_size,
+                {keys.of_descriptor()} AS keys, open, place, NULL::smallint AS reason
+            FROM {entries(step.streams, parameters)} entries
+            UNION ALL SELECT NULL, NULL, size, keys, false, place, {Reason.UPSTREAM:d}
+            FROM {to_be_made(step.streams)} jobs
+        ) inputs
         """,
         **parameters,
     )
@@ -95,8 +118,8 @@ def predict_jobs(db: Session, step: Step, keys: Keys) -> None:
     db.execute(
         f"""
         INSERT INTO {step.table("jobs")}
-        SELECT {keys.shared()}, least(sum(lfn_size), 2 ^ 53), min(reason) FROM (
-            SELECT keys, lfn_size, grp, coalesce(pool.reason, stale.reason, {step.reason:d}) AS reason,
+        SELECT {keys.shared()}, least(sum(lfn_size), 2 ^ 53), min(reason), min(place) FROM (
+            SELECT place, keys, lfn_size, grp, coalesce(pool.reason, stale.reason, {step.reason:d}) AS reason,
                 {"0" if grouping.whole else by_count} AS by_count,
                 {by_size if grouping.most_bytes else "0"} AS by_size
             FROM {step.table("pool")} pool LEFT JOIN (

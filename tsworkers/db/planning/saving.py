@@ -12,7 +12,7 @@ def save_step(db: Session, step: Step) -> None:
             SELECT nextval('parcels_id_seq') AS new_id, *
             FROM (SELECT * FROM {step.table("parcels")} ORDER BY id) in_order
         ), groups AS MATERIALIZED (
-            SELECT part AS id, min(id) AS first, array_agg(hash ORDER BY id) AS hashes
+            SELECT part AS id, min(id) AS first, array_agg(hash ORDER BY place, id) AS hashes
             FROM {inputs} WHERE portions IS NULL GROUP BY part
         ), outputs AS (
             SELECT part AS id, json_agg(json_build_object(
@@ -29,8 +29,8 @@ def save_step(db: Session, step: Step) -> None:
         SELECT %(id)s, hash, new_id, i.id = first, NOT open OR portions IS NOT NULL, portions
         FROM {inputs} i JOIN parcels p ON p.id = part JOIN groups g ON g.id = part ORDER BY hash;
 
-        INSERT INTO carried_inputs (transformation_id, number, lfn, lfn_size, descriptor)
-        SELECT %(id)s, number, lfn, lfn_size, descriptor FROM {step.table("fed")} WHERE carried;
+        INSERT INTO carried_inputs (transformation_id, number, lfn, lfn_size, descriptor, place)
+        SELECT %(id)s, number, lfn, lfn_size, descriptor, place FROM {step.table("fed")} WHERE carried;
 
         UPDATE transformations SET taking_over = true WHERE id = %(id)s AND EXISTS (TABLE {inputs})
         """,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from sqlalchemy.exc import DBAPIError
 
 from tsworkers.db.session import DatabaseUnavailable, Session
+from tsworkers.model.definition import Join
 from tsworkers.model.revisions import Reason
 
 _TEXT = 'text COLLATE "C"'
@@ -25,27 +26,28 @@ _SHARED = {
     "plan_needed": "number bigserial PRIMARY KEY, file_id bigint UNIQUE, job bigint",
     # One source's inputs and parcels, while they are judged.
     "plan_found": f"""id bigint, root_id bigint, parcel_id bigint, part bigint, hash uuid, lfn {_TEXT},
-        portion json, identity {_TEXT}, keys jsonb, grp {_TEXT}, open bool, vouched_after bigint""",
+        portion json, identity {_TEXT}, keys jsonb, grp {_TEXT}, open bool, vouched_after bigint,
+        place {_TEXT}, earlier_place {_TEXT}""",
     "plan_judged": f"""id bigint, parcel_id bigint, job bigint, size int, plan json, group_key bigint,
-        packed_last bool, grp {_TEXT}, short bool, open bool, spent bool, reason smallint""",
+        packed_last bool, grp {_TEXT}, place {_TEXT}, short bool, open bool, spent bool, reason smallint""",
 }
 _OF_STEP = {
     # What its own feeder gives, if it has one.
     "fed": f"""number bigserial PRIMARY KEY, hash uuid, lfn {_TEXT}, lfn_size bigint, events bigint,
-        descriptor json, carried bool DEFAULT false""",
+        descriptor json, place {_TEXT}, carried bool DEFAULT false""",
     # Its inputs that no job has been found for. One that a job has yet to make has no identity.
     "pool": f"""identity {_TEXT}, lfn {_TEXT}, lfn_size bigint, keys jsonb, grp {_TEXT}, open bool,
-        reason smallint""",
+        place {_TEXT}, reason smallint""",
     # Why an input's job, with those partners, is stale.
     "stale": f"identity {_TEXT}, reason smallint, plan json, rank int",
     # The jobs that it takes over, their inputs and their outputs.
     "parcels": """id bigint, job bigint, plan json, group_key bigint, packed_last bool, open bool,
         delivers bool""",
-    "inputs": f"id bigint, part bigint, hash uuid, lfn {_TEXT}, portions json",
+    "inputs": f"id bigint, part bigint, hash uuid, lfn {_TEXT}, portions json, place {_TEXT}",
     "outputs": f"""part bigint, job bigint, output text, number bigint, file_id bigint, lfn {_TEXT},
-        size bigint, descriptor json, open bool, delivered_before bool, kept bool""",
+        size bigint, descriptor json, open bool, delivered_before bool, kept bool, place {_TEXT}""",
     # The jobs that it must run.
-    "jobs": "keys jsonb, size bigint, reason smallint",
+    "jobs": f"keys jsonb, size bigint, reason smallint, place {_TEXT}",
 }
 # These tables have no statistics, and every statement reads them whole: hash joins are always right.
 _SETTINGS = {"enable_nestloop": "off", "enable_mergejoin": "off", "work_mem": "'64MB'"}
@@ -88,6 +90,10 @@ class Stream:
     step: "Step"
     output: str | None = None
 
+    @property
+    def may_grow(self) -> bool:
+        return self.step.may_grow if self.output else self.step.watches
+
 
 @dataclass(eq=False)
 class Step:
@@ -105,12 +111,19 @@ class Step:
     reason: Reason = Reason.NEW
     streams: list[Stream] = field(default_factory=list)
     partners: dict[str, list[Stream]] = field(default_factory=dict)
+    # Those of its other inputs whose partners the core finds, and not the packer.
+    joins: dict[str, Join] = field(default_factory=dict)
     # Whether its own feeder may give more than it has so far.
     watches: bool = False
 
     @property
     def all_streams(self) -> list[Stream]:
         return [*self.streams, *(stream for found in self.partners.values() for stream in found)]
+
+    @property
+    def may_grow(self) -> bool:
+        """Whether a feeder above it may give more than the plan has seen."""
+        return any(stream.may_grow for stream in self.all_streams)
 
     def table(self, kind: str) -> str:
         return f"plan_{kind}_{self.id}"

@@ -77,6 +77,7 @@ Table(
     required("lfn", Text),
     required("lfn_size", BigInteger),
     required("descriptor", JSON),
+    place(),
 )
 
 # A stream's entries for files that another workgraph's job made.

@@ -62,7 +62,7 @@ def _feed_carried(work: Work, transformation: Transformation, feeder: Call) -> b
     if not workgraph.revision or workgraph.scouting or not transformation.definition.evaluates:
         return True
     while page := takeovers.carried(work.db, transformation.id, work.settings.batch_size):
-        rows = [input_row(i.lfn, i.lfn_size, i.descriptor) for i in page.values()]
+        rows = [input_row(i.lfn, i.lfn_size, i.descriptor, i.place) for i in page.values()]
         if not _commit(work, transformation, feeder, Chunk(transformation.feeder.state, rows)):
             return False
         takeovers.forget_carried(work.db, transformation.id, max(page))

@@ -7,6 +7,8 @@ packer makes that very parcel again.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 
 from tsworkers.db import catalogue, streams, takeovers, workgraphs
 from tsworkers.db.parcels import Partner
@@ -15,6 +17,7 @@ from tsworkers.engine import transitions
 from tsworkers.engine.changes import endings, feeder_control
 from tsworkers.engine.files.names import give_names
 from tsworkers.engine.work import Batch, Work
+from tsworkers.model import places
 from tsworkers.model.entities import Transformation
 from tsworkers.model.identity import Json
 from tsworkers.model.proposals import Parcel
@@ -103,7 +106,11 @@ def _split(batch: Batch, transformation: Transformation, parents: Sequence[Arriv
     rows = [{"id": parent.id, "parcel_id": parent.parcel_id} for parent in parents]
     if len(transitions.settle_at_once(batch, InputStatus.SPLIT, rows)) < len(rows):
         raise Stale
-    children = [child | {"parent_id": p.id} for p in parents for child in p.portions or ()]
+    children: list[Json] = [
+        child | {"parent_id": p.id, "place": places.of_part(p.place, at, len(p.portions or ()))}
+        for p in parents
+        for at, child in enumerate(p.portions or ())
+    ]
     transitions.add_inputs(batch, transformation, InputStatus.UNASSIGNED, children)
     takeovers.strike_off(batch.db, transformation.id, [], (parent.id for parent in parents))
     if sum(child["events"] for child in children) < sum(parent.events for parent in parents):
@@ -118,7 +125,8 @@ def _take(batch: Batch, transformation: Transformation, jobs: Sequence[Takeover]
     if len(moved) < len(claims):
         raise Stale
     rows = [
-        {name: value for name, value in job._asdict().items() if name != "outputs"} for job in jobs
+        {name: value for name, value in job._asdict().items() if name not in ("outputs", "place")}
+        for job in jobs
     ]
     transitions.add_parcels(batch, transformation, ParcelStatus.DONE, rows)
     _share_outputs(batch, transformation, jobs)
@@ -129,22 +137,25 @@ def _take(batch: Batch, transformation: Transformation, jobs: Sequence[Takeover]
 
 def _share_outputs(batch: Batch, transformation: Transformation, jobs: Sequence[Takeover]) -> None:
     """Add the jobs' files to this transformation's streams. No byte is copied."""
-    # By output: a file with its secondary files, under the parcel and the number that they had.
-    families: dict[str, dict[tuple[int, int], list[Json]]] = defaultdict(lambda: defaultdict(list))
+    # By output: each file with its secondary files.
+    families: dict[str, list[list[Json]]] = defaultdict(list)
     for job in jobs:
-        for file in job.outputs:
-            families[file["output"]][job.id, file["number"]].append(file)
+        for output, files in groupby(job.outputs, itemgetter("output")):
+            made = [list(family) for _, family in groupby(files, itemgetter("number"))]
+            for at, family in enumerate(made):
+                own = {"parcel_id": job.id, "place": places.of_part(job.place, at, len(made))}
+                families[output].append([file | own for file in family])
     for output, found in sorted(families.items()):
         stream_id, first = streams.allocate(batch.db, transformation.id, output, len(found))
         entries = [
-            file | {"stream_id": stream_id, "number": number, "parcel_id": parcel_id}
-            for number, ((parcel_id, _), family) in enumerate(found.items(), first)
+            file | {"stream_id": stream_id, "number": number}
+            for number, family in enumerate(found, first)
             for file in family
         ]
         if template := transformation.definition.names.get(output):
-            files = catalogue.by_ids(batch.db, (entry["file_id"] for entry in entries))
+            rows = catalogue.by_ids(batch.db, (entry["file_id"] for entry in entries))
             for entry in entries:
-                row = files[entry["file_id"]]
+                row = rows[entry["file_id"]]
                 entry.update(lfn=row.lfn, checksum=row.checksum, metadata=row.metadata)
             give_names(
                 batch, stream_id, template, [e for e in entries if not e["delivered_before"]]

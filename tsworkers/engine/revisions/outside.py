@@ -30,7 +30,9 @@ def gather(work: Work, steps: Steps) -> None:
     key = steps.transformations[0].workgraph.key
     for path, step in steps.borrowed.items():
         for page in pages(entry for _, entry in View(work.db, key).stream(path, 0)):
-            fed.add(work.db, step, [input_row(e.lfn, e.lfn_size, e.descriptor) for e in page])
+            fed.add(
+                work.db, step, [input_row(e.lfn, e.lfn_size, e.descriptor, e.place) for e in page]
+            )
     feeding = [pair for pair in steps if has_own_feeder(pair[0])]
     for transformation, step in feeding:
         step.watches = not _Pass(work, steps, transformation, step).run()

@@ -108,6 +108,7 @@ class _Planner:
         if not (pools.has_known_inputs(self._db, step) and jobs.load(all_spent=all_spent)):
             return False
         jobs.check_partners()
+        jobs.check_gathered(self._keys)
         if step.transfers:
             self._check_transfers(transformation, step, jobs)
         elif step.grouping.whole:
@@ -116,7 +117,7 @@ class _Planner:
         jobs.spread_through_splits()
         if not full_only:
             jobs.check_short_groups()
-        jobs.take_the_rest(step.sources.index(source), may_grow=_may_grow(step))
+        jobs.take_the_rest(step.sources.index(source))
         return deferred
 
     def _check_transfers(self, transformation: Transformation, step: Step, jobs: Judgement) -> None:
@@ -201,11 +202,3 @@ class _Planner:
 
 def _producers(step: Step) -> set[Step]:
     return {stream.step for stream in step.all_streams if stream.output}
-
-
-def _may_grow(step: Step) -> bool:
-    """Whether a feeder above it may give more than the plan has seen."""
-    return any(
-        _may_grow(stream.step) if stream.output else stream.step.watches
-        for stream in step.all_streams
-    )

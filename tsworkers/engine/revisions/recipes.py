@@ -25,6 +25,7 @@ class Recipes:
         if (
             (ours.transfer, ours.driving_input) != (theirs.transfer, theirs.driving_input)
             or ours.partners.keys() != theirs.partners.keys()
+            or (ours.joins, ours.flattened) != (theirs.joins, theirs.flattened)
             or not set(ours.outputs) <= set(theirs.outputs)
             or not self._same_tool(ours.process, theirs.process)
         ):

@@ -51,6 +51,7 @@ class Steps:
             ),
             transfers=definition.transfer is not None and definition.transfer.operation != "index",
             fed_by_hash=has_own_feeder(transformation) or definition.workgraph_input is not None,
+            joins=definition.joins,
             takes_secondary=self._recipes.takes_secondary_files(transformation),
         )
 

@@ -3,6 +3,8 @@ ALTER TABLE inputs ADD COLUMN place TEXT COLLATE "C";
 
 ALTER TABLE recorded_inputs ADD COLUMN place TEXT COLLATE "C";
 
+ALTER TABLE carried_inputs ADD COLUMN place TEXT COLLATE "C";
+
 ALTER TABLE shared_inputs ADD COLUMN place TEXT COLLATE "C";
 
 ALTER TABLE partners ADD COLUMN place TEXT COLLATE "C";
