@@ -33,6 +33,7 @@ class Constants:
         self._bundled: dict[str, str] = {}
         self.unsupplied: set[str] = set()
         self._values: dict[str, Any] = {}
+        self._namespaces = _namespaces(document.root)
         supplied = self._supplied(document)
         for name, input_ in document.inputs.items():
             value = supplied.get(name)
@@ -112,11 +113,12 @@ class Constants:
                 "bad-value", "the inputs must be a map of ids to values.", Place(path)
             )
             return {}
+        self._namespaces |= _namespaces(supplied)
         for name, place in supplied.places.items():
-            if name not in document.inputs:
+            if name not in document.inputs and name not in ("$namespaces", "$schemas"):
                 message = f"the document has no input '{name}'. {suggest(name, document.inputs)}"
                 self._diagnostics.error("unknown-input", message, place)
-            elif document.inputs[name].feeder:
+            elif name in document.inputs and document.inputs[name].feeder:
                 message = f"'{name}' comes from its feeder. Change the feeder's `args` instead."
                 self._diagnostics.error("bad-value", message, place)
         return supplied
@@ -143,6 +145,9 @@ class Constants:
             for key, item in value.items()
             if not (named and key in named)
         }
+        prefix, _, rest = str(value.get("format")).partition(":")
+        if value.get("class") == "File" and prefix in self._namespaces:
+            copy["format"] = f"{self._namespaces[prefix]}{rest}"
         return copy | {"location": self._absolute(value)} if named else copy
 
     def _absolute(self, node: Map) -> str:
@@ -190,6 +195,11 @@ class Constants:
         if file.is_file():
             _, size, modified = versions[0]
             self.files[str(file)] = Existing(str(file), size, HOST, str(file), str(modified))
+
+
+def _namespaces(root: Map) -> dict[str, Any]:
+    declared = root.get("$namespaces")
+    return dict(declared) if isinstance(declared, Map) else {}
 
 
 def _location(value: dict[str, Any]) -> str | None:
