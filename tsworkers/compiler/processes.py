@@ -112,7 +112,7 @@ class Bodies:
 
     def _header(self) -> dict[str, Any]:
         root = self._document.root
-        return {key: root[key] for key in ("cwlVersion", "$namespaces") if key in root}
+        return {key: root[key] for key in ("cwlVersion", "$namespaces", "$schemas") if key in root}
 
     def _inheritance(self, node: Map) -> dict[str, Any] | None:
         def foreign(name: object) -> bool:

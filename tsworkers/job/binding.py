@@ -68,14 +68,12 @@ class Binder:
         return file
 
     def _format(self, parameter: Parameter, real: str | None) -> str | None:
-        """A file keeps its format. It is given the one asked for if it has none, or if only an ontology,
-        which is never loaded, could say whether its own is a kind of that one.
-        """
+        """A file keeps its format. One that has none is given the first that is asked for."""
         declared = parameter.declaration.get("format") or []
         asked: list[str] = declared if isinstance(declared, list) else [declared]
-        if real and (real in asked or not asked or not self._process.has_ontology):
-            return real
-        return asked[0] if asked else None
+        if real and asked and real not in asked:
+            self._process.trust_format(real, asked[0])
+        return real or next(iter(asked), None)
 
     def _constant(self, value: Any) -> Any:
         if isinstance(value, list):
