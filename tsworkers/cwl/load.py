@@ -15,6 +15,7 @@ from cwltool import process as cwltool_process
 from cwltool.context import LoadingContext
 from cwltool.load_tool import load_tool
 from cwltool.workflow import default_make_tool
+from rdflib import RDFS, URIRef
 from schema_salad.avro.schema import Schema
 from schema_salad.exceptions import ValidationException
 from schema_salad.fetcher import DefaultFetcher
@@ -107,9 +108,13 @@ class LoadedProcess:
             return "required"
         return "hinted" if any(image for image, _ in asked) else None
 
-    @property
-    def has_ontology(self) -> bool:
-        return bool(self.tool.metadata.get("$schemas"))
+    def trust_format(self, real: str, asked: str) -> None:
+        """Take one format to be a kind of another if only an ontology, which is never loaded, could tell."""
+        tools = [self.tool, *self.command_line_tools()]
+        if any(tool.metadata.get("$schemas") for tool in tools):
+            for tool in tools:
+                assert tool.formatgraph is not None
+                tool.formatgraph.add((URIRef(real), RDFS.subClassOf, URIRef(asked)))
 
     @cached_property
     def success_codes(self) -> frozenset[int]:
@@ -208,6 +213,8 @@ def _context(directory: Path) -> LoadingContext:
 def _describe(error: Exception, directory: Path) -> str:
     leaves = error.leaves() if isinstance(error, ValidationException) else []
     text = "\n".join(leaf.summary() for leaf in leaves) or str(error)
+    if "Unsupported requirement SoftwareRequirement" in text:
+        text += "\nNo package is installed or loaded for it. Move it to `hints`, and put its programs on PATH"
     # cwltool names files by URI, or by a path relative to the working directory.
     return "\n".join(
         " ".join(word.partition(directory.name + "/")[2] or word for word in line.split())
