@@ -2,23 +2,22 @@
 
 import itertools
 import math
-import time
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 
-from cwl_utils.errors import WorkflowException
 from cwl_utils.expression import needs_parsing
 from cwltool.process import Process, shortname
 from cwltool.utils import aslist, normalizeFilesDirs
 
-from tsworkers.cwl.expressions import evaluate
+from tsworkers.cwl.expressions import Evaluator
 from tsworkers.cwl.load import CUDA, LoadedProcess
 from tsworkers.model.resources import DEFAULT_MEMORY_MB, ROOM, TIME, Figures, Request
 
 # A ToolTimeLimit covers only the command. Its job must also stage inputs and store outputs.
 STAGING_SECONDS = 300
 _MOST_SECONDS = 2**30
+# A wider scatter is not gone through, and its expressions are left to the job.
+_MOST_RUNS = 10_000
 # The requirement that states each figure, and the fields whose Min or Max add up to it.
 _STATED = {
     "cores": ("ResourceRequirement", ["cores"]),
@@ -31,20 +30,17 @@ _STATED = {
 Known = dict[str, Any] | None
 
 
-def request_of(process: LoadedProcess, inputs: Known = None, give_up: float = math.inf) -> Request:
-    """Its tools run one after another, so it needs the room of the largest and the time of all.
-
-    Expressions are left open once the monotonic clock has passed `give_up`.
-    """
+def request_of(
+    process: LoadedProcess, inputs: Known = None, evaluator: Evaluator | None = None
+) -> Request:
+    """Its tools run one after another, so it needs the room of the largest and the time of all."""
     normalizeFilesDirs(inputs)
-    runs, request = list(_runs(process.tool, inputs)), Request()
-
-    def in_time(known: Known) -> Known:
-        return known if time.monotonic() < give_up else None
-
+    runs, request = list(itertools.islice(_runs(process.tool, inputs), _MOST_RUNS + 1)), Request()
+    if len(runs) > _MOST_RUNS:
+        runs = list(_runs(process.tool, None))
     for name in ROOM:
         for tool, known, _ in runs:
-            amount, required = _room(name, tool, in_time(known))
+            amount, required = _room(name, tool, known, evaluator)
             if amount is None:
                 request.open += [] if name in request.open else [name]
             elif amount:
@@ -52,7 +48,7 @@ def request_of(process: LoadedProcess, inputs: Known = None, give_up: float = ma
                     figures[name] = min(max(figures.get(name, 0), math.ceil(amount)), ROOM[name])
     if "memory_mb" in request.wanted and any(not _stated_memory(tool) for tool, *_ in runs):
         request.wanted["memory_mb"] = max(request.wanted["memory_mb"], DEFAULT_MEMORY_MB)
-    limits = [_time_limit(tool, in_time(known), counted) for tool, known, counted in runs]
+    limits = [_time_limit(tool, known, evaluator, counted) for tool, known, counted in runs]
     # One tool without a limit leaves the whole job without one.
     if limits and 0 not in limits:
         if None in limits:
@@ -79,7 +75,9 @@ def runtime_of(granted: Figures, own: Mapping[str, float], _: object) -> dict[st
     return runtime
 
 
-def _room(name: str, tool: Process, known: Known) -> tuple[float | None, bool]:
+def _room(
+    name: str, tool: Process, known: Known, evaluator: Evaluator | None
+) -> tuple[float | None, bool]:
     """One figure of one tool, which is 0 if unstated and None if unknown; and if it is required."""
     class_, fields = _STATED[name]
     stated, required = tool.get_requirement(class_)
@@ -88,27 +86,31 @@ def _room(name: str, tool: Process, known: Known) -> tuple[float | None, bool]:
     # cwltool wants at least one GPU, and will not run without it even for a hint.
     least = int(class_ == CUDA)
     amounts = [
-        _number(stated.get(f"{field}Min") or stated.get(f"{field}Max") or least, tool, known)
+        _number(
+            stated.get(f"{field}Min") or stated.get(f"{field}Max") or least, tool, known, evaluator
+        )
         for field in fields
     ]
     return None if None in amounts else sum(filter(None, amounts)), bool(required or least)
 
 
 def _stated_memory(tool: Process) -> bool:
-    return _room("memory_mb", tool, None)[0] != 0
+    return _room("memory_mb", tool, None, None)[0] != 0
 
 
-def _time_limit(tool: Process, known: Known, counted: bool) -> float | None:
+def _time_limit(
+    tool: Process, known: Known, evaluator: Evaluator | None, counted: bool
+) -> float | None:
     stated = tool.get_requirement("ToolTimeLimit")[0] or {}
-    limit = _number(stated.get("timelimit", 0), tool, known)
+    limit = _number(stated.get("timelimit", 0), tool, known, evaluator)
     return limit if counted or limit == 0 else None
 
 
-def _number(value: object, tool: Process, known: Known) -> float | None:
-    if known is not None and needs_parsing(value):
-        # The job evaluates it again with its real files, and reports a fault in cwltool's words.
-        with suppress(WorkflowException):
-            value = evaluate(str(value), tool, known)
+def _number(
+    value: object, tool: Process, known: Known, evaluator: Evaluator | None
+) -> float | None:
+    if evaluator and known is not None and needs_parsing(value):
+        value = evaluator.value(str(value), tool, known)
     return value if isinstance(value, int | float) and 0 <= value < math.inf else None
 
 

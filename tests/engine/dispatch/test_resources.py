@@ -77,7 +77,7 @@ for _ in range(4):
 """
     tool = requires(ramMin=200, ramMax=300) | {"baseCommand": ["python3", "-c", program]}
     w = world.run(integers(1), step("a", tool=tool, hooks=ONCE), backend="workers")
-    parcel = world.client.parcel(world.client.parcels(w)[0].id)
+    parcel = world.client.parcel(next(world.client.parcels(w)).id)
     assert parcel.status == status
     assert (100 * MIB < parcel.usage.peak_memory_bytes < 150 * MIB) == shared
 
@@ -86,7 +86,7 @@ def test_a_job_killed_at_its_ram_max_is_retried_with_twice_that(world):
     hold = "python3 -c \"import time; x = b'x' * (120 << 20); time.sleep(1 if $1 > 20 else 60)\""
     tool = requires(ramMin=20, ramMax=100) | {"arguments": ["$(runtime.ram)"]}
     w = world.run(integers(1), step("a", f"{hold}; {SAY}", tool=tool), backend="workers")
-    assert (world.delivered(w, "a"), len(world.client.parcels(w))) == (["200"], 2)
+    assert (world.delivered(w, "a"), len(list(world.client.parcels(w)))) == (["200"], 2)
 
 
 def test_doublings_start_from_what_the_site_gave_and_end_with_a_reset(world):
@@ -133,13 +133,37 @@ def test_an_expression_that_needs_a_files_contents_is_left_to_the_job(world):
     assert world.delivered(w, "a") == ["1 333 1024 1024"]
 
 
-@pytest.mark.parametrize("ram", ["${while (true) {}}", "$(-1)", "$('much')", "$(1 / 0)", "$(]"])
-def test_a_bad_expression_does_not_stop_the_dispatcher(world, monkeypatch, ram):
-    monkeypatch.setattr(expressions, "MOST_SECONDS", 0.05)
-    world.start(
-        integers(1), step("a", tool=requires(coresMin="$(2)", ramMin=ram)), backend="workers"
+def test_an_expression_reads_a_plain_value_from_an_edge(world):
+    counts = {"outputs": {"out": {"type": "int", "outputBinding": {"outputEval": "$(300)"}}}}
+    steps = (
+        step("a", tool=requires() | counts),
+        step("b", SAY, takes="int", tool=requires(ramMin="$(inputs.items + 1)")),
     )
-    assert (queued(world, "cores", "memory_mb"), world.errors) == ([(2, None)], [])
+    w = world.start(integers(1), *steps, backend="workers")
+    world.settle(until=lambda: "Processed" in world.counts(w)["a"])
+    assert (queued(world, "memory_mb"), world.errors) == ([(301,)], [])
+
+
+def test_a_bad_expression_stops_neither_the_dispatcher_nor_the_next_one(world, monkeypatch):
+    monkeypatch.setattr(expressions, "MOST_SECONDS", 0.2)
+    monkeypatch.setattr(expressions, "MOST_BYTES", 8 * MIB)
+    bad = [
+        "while (true) {}",
+        # QuickJS does not interrupt this one.
+        "Array.prototype.reverse.call({length: 9e15})",
+        "return 'x'.repeat(16 << 20).length",
+        "(function again() { again() })()",
+        "return require('os').cpus().length",
+        *(f"return {value}" for value in ("-1", "'much'", "1 / 0")),
+    ]
+    cases = " ".join(f"case {seed}: {script}; break;" for seed, script in enumerate(bad))
+    tool = requires(
+        coresMin="$(1 + 1)", ramMin=f"${{switch (inputs.items[0]) {{{cases}}} return 5}}"
+    )
+    announce(world)
+    world.start(integers(len(bad) + 1), step("a", tool=tool), backend="workers")
+    assert queued(world, "cores", "memory_mb") == [(2, None)] * len(bad) + [(2, 5)]
+    assert world.errors == []
 
 
 @pytest.mark.parametrize(("last_limit", "seconds"), [(5, 10 + 20 + 5 + 300), (0, None)])
@@ -194,7 +218,8 @@ def test_a_parcel_that_no_worker_can_run_fails_alone(world):
     tool = requires(coresMin="$(1 + 9999 * inputs.items[0])")
     w = world.run(integers(2), step("a", tool=tool, hooks=ONCE), backend="workers")
     assert world.counts(w)["a"] == {"Processed": 1, "Problematic": 1}
-    assert "no worker can run a job that needs cores=10000" in world.client.inputs(w, "a")[1].reason
+    _, refused = world.client.inputs(w, "a")
+    assert "no worker can run a job that needs cores=10000" in refused.reason
 
 
 def test_a_hint_or_a_doubling_gets_what_the_largest_worker_has(world):
@@ -262,9 +287,13 @@ def test_a_worker_claims_no_more_gpus_or_disk_than_it_has(world, name):
         assert (claims("without", 0), claims("small", 5000)) == (0, 2)
 
 
-@pytest.mark.parametrize("under", ["hints", "requirements"])
-def test_validate_says_that_software_is_not_resolved(world, under):
+@pytest.mark.parametrize(
+    ("under", "rule", "status"),
+    [("hints", "unresolved-software", 0), ("requirements", "invalid-run", 2)],
+)
+def test_validate_says_that_software_is_not_resolved(world, cli, under, rule, status):
     tool = {under: {"SoftwareRequirement": {"packages": [{"package": "samtools"}]}}}
     document = world.write(integers(1), step("a", tool=tool))
-    print(world.client.validate(document))
-    assert 0
+    (problem,) = cli("validate", document, "--json", status=status)[0]["problems"]
+    assert problem["rule"] == rule
+    assert "no package is installed or loaded" in problem["message"].lower()

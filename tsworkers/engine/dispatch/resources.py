@@ -1,12 +1,13 @@
 """Working out what each job asks for: its CWL's figures, those set for its step, and doublings."""
 
 import tempfile
-import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
+from itertools import takewhile
 from pathlib import Path
 
 from tsworkers.cwl import load
+from tsworkers.cwl.expressions import Evaluator
 from tsworkers.cwl.resources import request_of
 from tsworkers.db import inputs, workgraphs
 from tsworkers.db.inputs import InputRow
@@ -14,9 +15,11 @@ from tsworkers.engine.work import Work
 from tsworkers.job.errors import JobFailed
 from tsworkers.job.outline import outline
 from tsworkers.model.entities import Transformation
+from tsworkers.model.errors import Unavailable
 from tsworkers.model.hints import MOST_MB, Requirements
 from tsworkers.model.jobs import Job
 from tsworkers.model.resources import ROOM, TIME, Figures, Request
+from tsworkers.storage.versions import Changed
 
 # What a job that asked for no memory is taken to have outgrown, at least.
 UNSTATED_MEMORY_MB = 1024
@@ -65,15 +68,18 @@ def evaluate(work: Work, transformation: Transformation, jobs: Sequence[Job]) ->
     """Size each job again from its own inputs. One that cannot be keeps the figures that it has."""
     rows = inputs.by_id(work.db, (input_.id for job in jobs for input_ in job.inputs))
     stored = workgraphs.process(work.db, transformation.definition.process)
-    with tempfile.TemporaryDirectory(prefix="tsworkers-") as name:
+    with (
+        tempfile.TemporaryDirectory(prefix="tsworkers-") as name,
+        closing(Evaluator(EVALUATION_SECONDS)) as evaluator,
+    ):
         directory = Path(name).resolve()
         with load.SCHEMAS_IN_USE:
             process = load.load(stored, directory)
-        give_up = time.monotonic() + EVALUATION_SECONDS
-        for job in jobs:
-            # The job will fail in the same way on its node, where that is recorded.
-            with suppress(JobFailed):
-                request = request_of(process, outline(job, process, directory), give_up)
+        for job in takewhile(lambda _: not evaluator.late, jobs):
+            # If the fault lasts, the job meets it on its node, where that is recorded.
+            with suppress(JobFailed, Changed, Unavailable):
+                known = outline(job, process, work.runtime.storage, directory)
+                request = request_of(process, known, evaluator)
                 own = [rows[input_.id] for input_ in job.inputs]
                 size(job, transformation, own, work.settings.max_doublings, request)
 
