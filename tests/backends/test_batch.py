@@ -170,12 +170,7 @@ def test_a_retry_doubles_what_the_site_gave_by_default(batch):
     batch.configure(**default[batch.name == "htcondor"])
     script = '[ "$1" -gt 256 ] || kill -9 $$; echo "$1" > out.txt'
     tool = {"arguments": ["$(runtime.ram)"]}
-    only = step(
-        "a",
-        script,
-        tool=tool,
-        requirements_template={"disk_mb": 10} if batch.name == "htcondor" else {},
-    )
+    only = step("a", script, tool=tool, requirements_template={"disk_mb": 10})
     workgraph = batch.world.start(integers(1), only, backend=batch.name)
     batch.finish(workgraph)
     assert batch.world.delivered(workgraph, "a") == ["6144"]

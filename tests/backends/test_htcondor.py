@@ -40,8 +40,9 @@ def test_what_the_cwl_asks_for_reaches_htcondor_for_each_parcel(htcondor):
     ram = "$(300 * (inputs.items[0] + 1))"
     htcondor.dispatch(2, tool=requires(coresMin=2, ramMin=ram, outdirMin=500, seconds=600, gpus=2))
     names = ("RequestMemory", "RequestCpus", "RequestDisk", "RequestGPUs", "AllowedExecuteDuration")
+    # The files that HTCondor carries add a megabyte to the disk.
     assert sorted([ad.eval(name) for name in names] for ad in htcondor.cluster.jobs()) == [
-        [memory, 2, 500 * 1024, 2, 960] for memory in (300, 600)
+        [memory, 2, 501 * 1024, 2, 960] for memory in (300, 600)
     ]
 
 

@@ -1,3 +1,4 @@
+import socket
 import subprocess
 import sys
 
@@ -32,11 +33,18 @@ def test_requirements_reach_slurm_as_text(slurm):
     ]
 
 
-def test_what_the_cwl_asks_for_reaches_slurm_for_each_parcel(world, monkeypatch):
+@pytest.fixture
+def deaf_port():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        yield deaf.getsockname()[1]
+
+
+def test_what_the_cwl_asks_for_reaches_slurm_for_each_parcel(world, monkeypatch, deaf_port):
     # A node that never comes up has the GPUs and the disk.
     nodes = {
         "GresTypes": "gpu",
-        "NodeName": "big NodeAddr=127.0.0.1 Port=1 CPUs=8 RealMemory=8000 TmpDisk=9000 Gres=gpu:4",
+        "NodeName": f"big NodeAddr=127.0.0.1 Port={deaf_port} CPUs=8 RealMemory=8000 TmpDisk=9000 Gres=gpu:4",
         "PartitionName": "big Nodes=big State=DOWN",
     }
     tool = requires(
@@ -55,13 +63,12 @@ def test_what_the_cwl_asks_for_reaches_slurm_for_each_parcel(world, monkeypatch)
 
 
 def test_a_site_that_declares_no_disk_or_gpus(slurm):
-    [token] = slurm.dispatch(disk_mb=100)
-    assert "set slurm.request_disk to false" in slurm.outcome(token).reason
     [token] = slurm.dispatch(gpus=1)
     assert "Slurm refused it: Invalid generic resource" in slurm.outcome(token).reason
-    slurm.configure(request_disk=False)
     slurm.dispatch(disk_mb=100, partition="closed")
     assert slurm.cluster.jobs("%d") == ["0"]
+    [token] = slurm.dispatch(disk_mb=100)
+    assert slurm.outcome(token).ending == "succeeded"
 
 
 def test_arrays_shrink_to_the_limit(slurm):
@@ -130,13 +137,15 @@ def test_slurms_endings(state, ending, exceeded):
     assert (verdict.ending, verdict.exceeded) == (ending, exceeded)
 
 
-def test_slurm_says_how_much_memory_a_job_that_it_ended_had(slurm):
-    slurm.configure(options=["--mem=3G"])
-    started = slurm.world.signals / "started"
-    [token] = slurm.dispatch(1, f"touch {started}; sleep 600")
-    eventually(started.exists)
-    slurm.cluster.clear()
-    assert slurm.outcome(token).outgrown_mb == 3072
+@pytest.mark.long
+def test_slurm_says_how_much_memory_a_job_that_it_ended_had(world, monkeypatch):
+    site = {"SelectTypeParameters": "CR_CPU_Memory", "DefMemPerNode": 3072}
+    with open_site(world, "slurm", monkeypatch, **site) as slurm:
+        started = world.signals / "started"
+        [token] = slurm.dispatch(1, f"touch {started}; sleep 600")
+        eventually(started.exists)
+        slurm.cluster.clear()
+        assert slurm.outcome(token).outgrown_mb == 3072
 
 
 def test_run_from_a_login_node(new_home, tmp_path):

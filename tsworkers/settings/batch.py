@@ -41,9 +41,6 @@ class Slurm(Batch):
     options: list[str] = Field(
         [], description="Further options of sbatch, such as --constraint=avx2."
     )
-    request_disk: bool = Field(
-        True, description="Whether to pass a job's disk as --tmp, which needs the nodes' TmpDisk."
-    )
     nice: NonNegativeInt = Field(
         100, description="The nice value at priority 0, which leaves room for higher priorities."
     )

@@ -87,8 +87,9 @@ class Poller:
         if verdict is None:
             return None
         known = report or Outcome(ending=verdict.ending, log_tail=self._spool.log_tail(job))
-        judged = verdict.model_dump(include={"ending", "reason", "exceeded", "outgrown_mb"})
-        return known.model_copy(update=judged | {"outputs": []})
+        judged = verdict.model_dump(include={"ending", "reason", "exceeded"})
+        memory = verdict.outgrown_mb or known.outgrown_mb
+        return known.model_copy(update=judged | {"outputs": [], "outgrown_mb": memory})
 
     def _verdict(self, job: BatchJob, seen: Sighting | None) -> Outcome | None:
         name = self._scheduler.name

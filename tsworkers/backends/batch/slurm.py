@@ -32,7 +32,6 @@ _REJECTED = re.compile(
     r"|can ?not be satisfied|time limit is invalid|More processors requested|not permitted to use",
     re.IGNORECASE,
 )
-_NO_DISK = ". If the nodes declare no TmpDisk, set slurm.request_disk to false"
 _MEMORY = re.compile(r"\bmem=([\d.]+)([MGT])")
 # Reasons for waiting that no amount of waiting cures.
 _HELD = re.compile(
@@ -82,7 +81,7 @@ class Slurm:
             "ntasks": 1,
             "cpus-per-task": requirements.cores,
             "mem": requirements.memory_mb and f"{requirements.memory_mb}M",
-            "tmp": f"{disk}M" if disk and self._settings.request_disk else None,
+            "tmp": f"{disk}M" if disk and _declares_disk(requirements.partition) else None,
             "gres": requirements.gpus and f"gpu:{requirements.gpus}",
             "time": seconds and math.ceil(seconds / 60),
             "partition": requirements.partition,
@@ -100,7 +99,7 @@ class Slurm:
             if _TOO_MANY.search(error.said):
                 raise TooMany(error.said) from None
             if _REJECTED.search(error.said):
-                raise Rejected(error.said + _NO_DISK * ("disk" in error.said.lower())) from None
+                raise Rejected(error.said) from None
             raise
 
     def listing(self, tags: Collection[str]) -> dict[Place, Sighting]:
@@ -132,6 +131,14 @@ class Slurm:
         for array, _, position in (id_.partition("_") for id_ in ids):
             arrays[array].append(position)
         _run("scancel", "--quiet", *(f"{a}_[{','.join(each)}]" for a, each in arrays.items()))
+
+
+def _declares_disk(partition: str | None) -> bool:
+    """Many sites state no TmpDisk, and Slurm then refuses any request for it."""
+    chosen = [f"--partition={partition}"] if partition else []
+    nodes = _run("sinfo", "--noheader", "--exact", "--format=%P %d", *chosen).splitlines()
+    # A star marks the default partition.
+    return any(not line.endswith(" 0") for line in nodes if partition or "* " in line)
 
 
 def sighting(id_: str, state: str, reason: str, restarts: int = 0, given: str = "") -> Sighting:
