@@ -49,8 +49,8 @@ FAULTS = [
     ),
     (
         "ambiguous-driving-input",
-        "{parts: upper/upper}",
-        "{parts: upper/upper, more: texts}",
+        "{name: FixedSize, args: {group_size: 20}}\n    run: merge.cwl\n    in: {parts: upper/upper}",
+        "{name: ByPartner, args: {partner_input: more}}\n    run: merge.cwl\n    in: {parts: upper/upper, more: texts}",
         "dirac:Transformation:\n",
         "parts, more",
     ),

@@ -33,7 +33,7 @@ def test_fan_out_and_merged_sources(world):
         step("left", source="a/out"),
         step("right", source="a/out", packer=group(2)),
     ]
-    w = world.run(integers(4), *steps, step("both", source=["left/out", "right/out"]))
+    w = world.run(integers(4), *steps, step("both", source=["left/out", "right/out"], union=True))
     world.assert_completed(w)
     assert world.counts(w)["both"] == {"Processed": 6}
 
