@@ -14,6 +14,7 @@ from tests.support.damage import rewrite
 from tests.support.documents import (
     CAT,
     TEXTS,
+    action,
     constant,
     group,
     integers,
@@ -33,6 +34,12 @@ pytestmark = pytest.mark.xdist_group("upgrade")
 WITH_CONSTANTS = 'echo $(cat "$1" "$2" "$3/part") > out.txt'
 PAUSED = {"initial_state": "Paused"}
 SHEET = "file,sample,run\ndata/0000.txt,3.0,0099\ndata/0001.txt,1.10,100\n"
+FILES = {
+    "ref": "ref",
+    "kit/part": "part",
+    "sheet.csv": SHEET,
+    "unsorted.txt": "ref\ndata/0001.txt\nkit/part\ndata/0000.txt",
+}
 
 
 def documents_in(folder):
@@ -43,7 +50,18 @@ def documents_in(folder):
     noted = f"echo x >> {folder}/signals/ran;"
     watched = plugin("Files", list="sheet.csv", watch=True, settle_seconds=0)
     runs = plugin("Query", dataset="old", start_run=99, watch=True)
+    scouted = {"approving": [action("ManualApproval")]}
+    sides = [
+        step("left"),
+        step("right", 'sed s/line/LINE/ "$1" > out.txt', source="items", **PAUSED),
+    ]
     graphs = {
+        "listed": (
+            plugin("Files", list="unsorted.txt", scouting_files=1),
+            [step("a", packer=plugin("All"))],
+            scouted,
+        ),
+        "merged": (TEXTS, [*sides, step("both", source=["left/out", "right/out"])], {}),
         "finished": (TEXTS, [step("a"), step("b", packer=group(2))], {"data_management": [copy]}),
         "archived": (TEXTS, [step("a"), step("b", packer=group(2))], {}),
         "half": (TEXTS, [step("a"), step("b", WITH_CONSTANTS, **constants, **PAUSED)], {}),
@@ -65,7 +83,7 @@ def documents_in(folder):
     for name, (feeder, steps, hint) in graphs.items():
         write_texts(folder / name, 2)
         (folder / name / "kit").mkdir()
-        for file, text in {"ref": "ref", "kit/part": "part", "sheet.csv": SHEET}.items():
+        for file, text in FILES.items():
             (folder / name / file).write_text(f"{text}\n")
         yield name, workgraph(folder / name, feeder, *steps, name=name, **hint)
 
@@ -102,7 +120,7 @@ def fill(home, folder):
         documents["rest"].read_text().replace('"max_count": 2', '"max_count": 4')
     )
     home("run", documents["rest"], "--from", "rest", "--remaining", status=3)
-    for name in ("half", "changed", "sheet"):
+    for name in ("half", "changed", "sheet", "listed", "merged"):
         home("run", documents[name], status=3)
     for name, count in {"watched": 2, "query": 1}.items():
         home("submit", documents[name], "--start")
@@ -183,6 +201,21 @@ def test_a_sheets_rows_are_neither_fed_again_nor_skipped(old):
         sheet.write("more/data/0000.txt,2.50,101\n")
     old.home.client.steer("watched", "drain")
     assert result(old, "watched", "a") == ["line 0", "line 0", "line 1"]
+
+
+def test_a_list_that_the_release_began_is_finished_in_the_releases_order(old):
+    assert old.home.client.status("listed").transformations[0].inputs == {"Unassigned": 1}
+    old.home.client.steer("listed", "approve")
+    result(old, "listed", "a")
+    (merged,) = (old.folder / "listed/out/a").iterdir()
+    assert merged.read_text().splitlines() == ["line 0", "line 1", "part", "ref"]
+
+
+def test_sources_that_the_release_merged_stay_a_union(old):
+    assert old.home.client.status("merged").transformations[-1].inputs == {"Processed": 2}
+    old.home.client.resume("merged", "right")
+    assert result(old, "merged", "both") == ["LINE 0", "LINE 1", "line 0", "line 1"]
+    assert old.home.client.status("merged").transformations[-1].parcels == {"Done": 4}
 
 
 def test_a_query_goes_back_for_the_run_that_the_release_could_not_match(old):

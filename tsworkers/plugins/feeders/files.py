@@ -153,6 +153,7 @@ def files(
     watch = feeder_args.watch
     now = time.time_ns()
     settled, found = now - int(feeder_args.settle_seconds * 1e9), feeder_args.find(storage)
+    found = _as_begun(found, replay_to or feeder_state)
     drain, unsettled = dict[str, Any](), False
     if watch and draining:
         drain = {"drain": feeder_state.get("drain") or _note_drain(found, now)}
@@ -183,6 +184,13 @@ def files(
         )
     if sampled or (drain and not unsettled) or replay_to is not None or not watch:
         yield NoMoreInputs()
+
+
+def _as_begun(found: list[Found], state: Json) -> list[Found]:
+    """0.1.0 fed a list in the order of its paths. One that it began, whose bookmark is a path, goes on so."""
+    if not state.get("last", "").startswith("/"):
+        return found
+    return sorted((file._replace(place=None) for file in found), key=lambda file: file.order)
 
 
 def _note_drain(found: list[Found], now: int) -> Json:
