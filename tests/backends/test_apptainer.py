@@ -1,23 +1,22 @@
-"""A job in real Apptainer, from the prefix that .ci/apptainer.setup installs."""
+"""A job in real Apptainer, which is fetched from conda-forge once."""
 
 import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from tests.support.documents import TEXTS, step, write_texts
 from tests.support.servers import need
 from tsworkers.cwl import containers
-
-PREFIX = Path(os.environ.get("TSW_TESTS_APPTAINER", "/opt/tsworkers-apptainer"))
+from tsworkers.local import programs
 
 
 @pytest.fixture
 def image(tmp_path, monkeypatch):
-    """Builds an image of busybox alone, where cwltool looks before it would pull one."""
-    need((PREFIX / "bin/singularity").exists(), "Apptainer (.ci/apptainer.setup)")
+    """Builds an image of busybox alone."""
+    need(os.geteuid() == 0, "root")
+    fetched = programs.fetch("apptainer", ["apptainer"], print)
     busybox = need(shutil.which("busybox"), "busybox (.ci/apptainer.packages)")
     root, images = tmp_path / "root", tmp_path / "images"
     (root / "bin").mkdir(parents=True)
@@ -26,12 +25,16 @@ def image(tmp_path, monkeypatch):
     for name in ("sh", "cat"):
         (root / "bin" / name).symlink_to("busybox")
     (root / "mark").write_text("in the image\n")
-    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{PREFIX}/bin")
+    # As in an image from Docker that has no entry point.
+    (runscript := root / ".singularity.d/runscript").parent.mkdir()
+    runscript.write_text('#!/bin/sh\nexec "$@"\n')
+    runscript.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{fetched}")
     monkeypatch.setenv("CWL_SINGULARITY_CACHE", str(images))
     monkeypatch.setenv("APPTAINER_CACHEDIR", str(tmp_path / "cache"))
     monkeypatch.setenv(containers.VARIABLE, "apptainer")
     subprocess.run(["apptainer", "--quiet", "build", images / "tiny.sif", root], check=True)
-    return "tiny.sif"
+    return str(images / "tiny.sif")
 
 
 @pytest.mark.long

@@ -112,7 +112,9 @@ class Payload:
     def _request(self, command: Command) -> dict[str, Any]:
         env = dict(command.env)
         if env.get("PATH") == os.environ.get("PATH"):
-            env["PATH"] = self.machine.path
+            # A container engine needs programs from the PATH on which it was found.
+            engines = f"{os.pathsep}{env['PATH']}" if command.contained else ""
+            env["PATH"] = self.machine.path + engines
         gpus = os.environ.get(VISIBLE_GPUS) if self.gpus is None else self.gpus
         if gpus is not None:
             # Apptainer passes on only what has this prefix.
