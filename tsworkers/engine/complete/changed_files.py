@@ -87,7 +87,8 @@ def _inputs_at_fault(
     for name, partners in parcel.partners.items():
         for at, partner in enumerate(partners):
             if fault := changed.get(partner["lfn"] or ""):
-                ids = parcel.input_ids if name in gathered else [parcel.input_ids[at]]
+                of_all = name in gathered or len(parcel.input_ids) == 1
+                ids = parcel.input_ids if of_all else [parcel.input_ids[at]]
                 blamed |= dict.fromkeys(ids, f"its partner {fault}")
     for id_ in parcel.input_ids:
         if fault := changed.get(rows[id_].lfn or ""):
