@@ -11,7 +11,7 @@ from tsworkers.compiler.document import Hint
 from tsworkers.compiler.parsing import locate
 from tsworkers.model.definition import Join
 from tsworkers.model.errors import suggest
-from tsworkers.model.hints import TransformationHint
+from tsworkers.model.hints import Plugin, TransformationHint
 from tsworkers.plugins import registry
 
 
@@ -33,6 +33,10 @@ class Wiring:
     joins: dict[str, Join] = field(default_factory=dict)
     # That of the step's outputs.
     shape: Shape = Shape(single=True)
+
+
+def packs_singly(packer: Plugin) -> bool:
+    return packer.name == "PerInput" or registry.attribute("packer", packer, "max_inputs") == 1
 
 
 class Wirer:
@@ -58,11 +62,7 @@ class Wirer:
         self._whole = (
             packer is not None and registry.attribute("packer", packer, "divisible") is False
         )
-        self._singly = (
-            not packer
-            or packer.name == "PerInput"
-            or (registry.attribute("packer", packer, "max_inputs") == 1)
-        )
+        self._singly = not packer or packs_singly(packer)
 
     def wiring(self) -> Wiring:
         driving = self._driving_input()

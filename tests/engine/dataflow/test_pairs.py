@@ -56,6 +56,38 @@ def test_link_merge_keeps_its_meaning(flow, merge, type_, length):
     assert flow.results() == [f"{length} z2f a1f z1f z2r a1r z1r"]
 
 
+def uneven(script, first):
+    outputs = {"one": file_at("one*", first), "two": file_at("two*", "File[]")}
+    return job(script, outputs=outputs, file="fwd")
+
+
+def test_a_jobs_file_goes_with_all_of_its_other_output_even_if_that_is_empty(flow):
+    script = (
+        'cp "$1" one; case $(cat one) in z2f) seq 3 | split -l 1 - two;; a1f) echo 4 > two;; esac'
+    )
+    flow.run(
+        {"make": uneven(script, "File"), "use": job(one="make/one", two=("File[]", "make/two"))}
+    )
+    assert flow.results() == ["one: a1f two: 4", "one: z1f", "one: z2f two: 1 2 3"]
+
+
+def test_an_optional_output_that_was_not_made_is_null(flow):
+    outputs = {"one": file_at("one"), "two": file_at("two", "File?")}
+    make = job('cp "$1" one; if grep -q a1 one; then echo 2 > two; fi', outputs=outputs, file="fwd")
+    flow.run({"make": make, "use": job(one="make/one", two=("File?", "make/two"))})
+    assert flow.results() == ["one: a1f two: 2", "one: z1f", "one: z2f"]
+
+
+def test_two_arrays_of_one_job_pair_by_position_if_they_are_as_long(flow):
+    script = (
+        'seq 2 | split -l 1 - one; seq 3 $(grep -q a1 "$1" && echo 4 || echo 5) | split -l 1 - two'
+    )
+    flow.run({"make": uneven(script, "File[]"), "use": job(one="make/one", two="make/two")})
+    assert "make/two has no one file that came from the same input" in flow.why("use")
+    flow.do("write_off_inputs", "use")
+    assert flow.results() == ["one: 1 two: 3", "one: 2 two: 4"]
+
+
 def test_pairs_stay_together_in_a_parcel_of_several(flow):
     both = job(left=("File[]", "fwd"), right=("File[]", "rev"), packer=group(2))
     flow.run({"both": both})

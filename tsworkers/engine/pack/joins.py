@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from functools import cached_property
 
+from tsworkers.compiler.wiring import packs_singly
 from tsworkers.db import workgraphs
 from tsworkers.engine.pack.after import Obstacle
 from tsworkers.engine.pack.partners import PartnerIndex
@@ -48,16 +49,19 @@ class Joins:
             return dict.fromkeys(range(len(inputs)), Obstacle(self._never_shared, seconds=None))
         found: dict[int, Obstacle] = {}
         for name, ended in self._ended.items():
+            if name in self._of_one_job:
+                # They were made with the inputs, which may be newer than the index.
+                self._index.update(name, _roots)
             where = ", ".join(self._definition.partners[name]).replace("/#", "/")
             for at, pairs in enumerate(self._pairs(name, inputs)):
-                if not (pairs or ended):
+                if pairs is None and (ended or name in self._of_one_job):
+                    reason = f"{where} has no one file that came from the same input, to go with it"
+                    found[at] = Obstacle(reason, seconds=None)
+                elif pairs is None:
                     awaits = file_key(places.root(inputs[at].place))
                     found.setdefault(
                         at, Obstacle(f"waiting for its pair in {where}", awaits=awaits)
                     )
-                elif len(pairs) != 1:
-                    reason = f"{where} has no one file that came from the same input, to go with it"
-                    found[at] = Obstacle(reason, seconds=None)
         return found
 
     def add_pairs(self, parcels: Sequence[Parcel], inputs: dict[int, PooledInput]) -> None:
@@ -65,9 +69,9 @@ class Joins:
             [inputs[id_] for parcel in parcels for id_ in parcel.input_ids] if self._ended else []
         )
         for name in self._ended:
-            pairs = (found[0] for found in self._pairs(name, members))
+            pairs = iter(self._pairs(name, members))
             for parcel in parcels:
-                _add(parcel, name, [next(pairs) for _ in parcel.input_ids])
+                _add(parcel, name, [pair for _ in parcel.input_ids for pair in next(pairs) or ()])
 
     def add_gathered(self, parcels: Sequence[Parcel], inputs: dict[int, PooledInput]) -> None:
         for name in self._definition.joined(Join.KEYED):
@@ -85,18 +89,31 @@ class Joins:
         )
         return all(map(self._view.stream_ended, sources))
 
-    def _pairs(self, name: str, inputs: Sequence[PooledInput]) -> list[list[Input]]:
-        """A file pairs with each of the several that a job or a split made of its root."""
+    def _pairs(self, name: str, inputs: Sequence[PooledInput]) -> list[list[Input] | None]:
+        """What goes with each input, or None if that has not come or is not evident."""
         roots = _roots(inputs)
         found = self._index.find(name, roots)
+        choose = _made_with if name in self._of_one_job else _one_pair
         return [
-            [
-                other
-                for other in found.get(root, ())
-                if places.covers(other.place or "", input_.place)
-            ]
-            for input_, root in zip(inputs, roots, strict=True)
+            choose(input_, found.get(root, [])) for input_, root in zip(inputs, roots, strict=True)
         ]
+
+    @cached_property
+    def _of_one_job(self) -> set[str]:
+        """The paired inputs that may get several files or none: further outputs of the job that made
+        a parcel's only input. Where `after` holds back partners, it needs one for each input.
+        """
+        definition, feeder = self._definition, self._transformation.feeder
+        if definition.workgraph_input or not packs_singly(definition.packer):
+            return set()
+        awaited = {name for wait in definition.after for name in wait.partners}
+        return {
+            name
+            for name in definition.joined(Join.PAIR)
+            if name not in awaited
+            and not any("/#" in source for source in definition.partners[name])
+            and len(_makers([*feeder.args["sources"], *definition.partners[name]])) == 1
+        }
 
     def _keys(self, files: Sequence[Input] | Sequence[PooledInput]) -> list[str]:
         keys = registry.attribute("packer", self._definition.packer, "group_keys") or ()
@@ -119,7 +136,7 @@ class Joins:
     def _never_shared(self) -> str | None:
         """Why no job can run, if a shared output was never made because its input was written off."""
         for name, entries in self._shared.items():
-            makers = {source.partition("/")[0] for source in self._definition.partners[name]}
+            makers = _makers(self._definition.partners[name])
             for other in (
                 ()
                 if entries
@@ -128,6 +145,28 @@ class Joins:
                 if other.name in makers and other.inputs.count(InputStatus.NOT_PROCESSED):
                     return f"{other.name} was written off, and never made '{parameter_of(name)}'"
         return None
+
+
+def _one_pair(input_: PooledInput, of_root: list[Input]) -> list[Input] | None:
+    """A file pairs with each of the several that a job or a split made of its root."""
+    pairs = [other for other in of_root if places.covers(other.place or "", input_.place)]
+    return pairs if len(pairs) == 1 else None
+
+
+def _made_with(input_: PooledInput, of_root: list[Input]) -> list[Input] | None:
+    """A job's only file goes with all of its other output, and a file with an output that is empty."""
+    made = [other for other in of_root if _job_of(other) == _job_of(input_)]
+    whole = all(places.covers(input_.place, other.place or "") for other in made)
+    return _in_order(made) if whole else _one_pair(input_, made)
+
+
+def _job_of(file: Input | PooledInput) -> str:
+    """An output is stored as JOB/OUTPUT/NAME."""
+    return (file.lfn or "").rstrip("/").rsplit("/", 2)[0]
+
+
+def _makers(sources: list[str]) -> set[str]:
+    return {source.partition("/")[0] for source in sources}
 
 
 def _roots(files: Sequence[Input] | Sequence[PooledInput]) -> list[str]:
