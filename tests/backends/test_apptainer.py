@@ -16,7 +16,7 @@ from tsworkers.local import programs
 def image(tmp_path, monkeypatch):
     """Builds an image of busybox alone."""
     need(os.geteuid() == 0, "root")
-    fetched = programs.fetch("apptainer", ["apptainer"], print)
+    fetched = programs.fetch("apptainer", ["apptainer 1.4.*"], print)
     busybox = need(shutil.which("busybox"), "busybox (.ci/apptainer.packages)")
     root, images = tmp_path / "root", tmp_path / "images"
     (root / "bin").mkdir(parents=True)

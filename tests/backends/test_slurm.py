@@ -62,6 +62,7 @@ def test_what_the_cwl_asks_for_reaches_slurm_for_each_parcel(world, monkeypatch,
         ]
 
 
+@pytest.mark.long
 def test_a_site_that_declares_no_disk_or_gpus(slurm):
     [token] = slurm.dispatch(gpus=1)
     assert "Slurm refused it: Invalid generic resource" in slurm.outcome(token).reason

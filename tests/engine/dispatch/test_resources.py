@@ -61,7 +61,9 @@ def test_a_retry_is_told_of_its_doubled_memory(world):
     assert world.delivered(world.run(integers(1), only, backend="workers"), "a") == ["400"]
 
 
-@pytest.mark.parametrize(("shared", "status"), [(True, "Done"), (False, "Failed")])
+@pytest.mark.parametrize(
+    ("shared", "status"), [(True, "Done"), pytest.param(False, "Failed", marks=pytest.mark.long)]
+)
 def test_memory_that_forks_share_counts_once(world, shared, status):
     # The time is the payload's own: it must last for a few samples.
     program = f"""
