@@ -121,6 +121,9 @@ def _inline(bench):
         def __init__(self, db, waker, transformation, settings):
             self.transformation = transformation
 
+        def refusal(self, needs):
+            return None
+
         def capacity(self):
             return None
 
