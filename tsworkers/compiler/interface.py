@@ -47,14 +47,11 @@ class Interface:
             self._diagnostics.error("type-mismatch", message, place)
 
     def check_edges(self, name: str, sources: dict[str, frozenset[str]]) -> None:
-        """Check that an input can take what these outputs make. A `string` takes a file as its URL."""
+        """Check that an input can take what these outputs make."""
         if (parameter := self._process.inputs.get(name)) is None:
             return
-        taken = {_KINDS.get(kind, "other") for kind in parameter.types}
-        taken |= {"File", "Directory"} if parameter.types == {"string"} else set()
         for source, types in sources.items():
-            made = {_KINDS.get(kind, "other") for kind in types}
-            if made and "Any" not in made | taken and not made & taken:
+            if not takes(parameter, types):
                 message = (
                     f"'{source}' makes {' or '.join(sorted(types))}, "
                     f"but '{name}' takes {' or '.join(sorted(parameter.types))}."
@@ -146,6 +143,14 @@ class Interface:
         ):
             message = f"'{parameter.name}' receives the parcel's {value}, so it must be a {needed}."
             self._diagnostics.error("type-mismatch", message, self._run)
+
+
+def takes(parameter: Parameter, types: frozenset[str]) -> bool:
+    """Whether an input can take an output of these types. A `string` takes a file as its URL."""
+    taken = {_KINDS.get(kind, "other") for kind in parameter.types}
+    taken |= {"File", "Directory"} if parameter.types == {"string"} else set()
+    made = {_KINDS.get(kind, "other") for kind in types}
+    return not made or "Any" in made | taken or bool(made & taken)
 
 
 def _kept_aside(output: Parameter) -> bool:

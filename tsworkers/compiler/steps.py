@@ -10,6 +10,7 @@ from tsworkers.compiler.graph import Node
 from tsworkers.compiler.interface import Interface
 from tsworkers.compiler.processes import Bodies
 from tsworkers.compiler.runnable import check_runnable
+from tsworkers.cwl.load import LoadedProcess
 from tsworkers.cwl.resources import request_of
 from tsworkers.model.definition import Join, Process, parameter_of
 from tsworkers.model.statuses import SIMULATED_BACKEND
@@ -24,6 +25,7 @@ class Fitted:
     requirements: dict[str, int] = field(default_factory=dict)
     # The size and age of each of this machine's files among its constants.
     versions: list[object] = field(default_factory=list)
+    loaded: LoadedProcess | None = None
 
 
 class Steps:
@@ -83,4 +85,4 @@ class Steps:
             "names": interface.markers(outputs, "Name", str) | node.names,
             "metadata": interface.markers(outputs, "Metadata", dict),
         }
-        return Fitted(definition, request.settled, self._constants.versions(constants))
+        return Fitted(definition, request.settled, self._constants.versions(constants), body.loaded)
