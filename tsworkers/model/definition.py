@@ -7,12 +7,17 @@ from pydantic import BaseModel, ConfigDict, SkipValidation
 
 from tsworkers.model.errors import Problem
 from tsworkers.model.hints import Plugin, Requirements, Target
+from tsworkers.model.ranges import Ranges
 from tsworkers.model.resources import Request
 from tsworkers.model.statuses import ActionList, Pauser
 from tsworkers.model.versions import Existing
 
 # The name of a user job's only transformation.
 JOB_STEP = "job"
+# The stream of a step's partial results, which nothing but the step itself reads.
+PARTIALS = "##partial"
+# The descriptor key, and the mask, of a partial result: the most jobs that any of its inputs has passed.
+LEVEL_KEY = "partial_level"
 
 
 class Bundle(BaseModel):
@@ -113,12 +118,21 @@ class TransformationDefinition(BaseModel):
     packer: Plugin
     # Whether a failed parcel may be retried in parts.
     divisible: bool
+    # Whether the outputs of all but a group's last job go back into its own pool.
+    reduces: bool = False
+    # How its inputs are cut as they are fed, if they are.
+    ranges: Ranges | None = None
     failure_hook: Plugin
     active_hook: Plugin | None
 
     def joined(self, *joins: Join | None) -> list[str]:
         """Its other fed inputs that are joined in one of these ways, where None is by the packer."""
         return [name for name in self.partners if self.joins.get(name) in joins]
+
+    @property
+    def made(self) -> list[str]:
+        """The streams that hold the files that its jobs make."""
+        return [*self.outputs, PARTIALS] if self.reduces else self.outputs
 
     @property
     def removes(self) -> bool:

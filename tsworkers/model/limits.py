@@ -21,6 +21,8 @@ DESCRIPTOR_BYTES = 64 * KIB
 LFN_BYTES = 2048
 PLUGIN_STATE_BYTES = 1 * MIB
 PARCEL_INPUTS = 100_000
+# A file's ranges are fed in one transaction.
+FILE_RANGES = 100_000
 
 STATUS_REPORT_BYTES = 16 * MIB
 # Of a longer log, the start and the end are kept.

@@ -74,6 +74,8 @@ class Parcel:
     destination: str | None = None
     # The name of a group that may be packed only once; see `WorkgraphView.packed_groups`.
     group: str | None = None
+    # Whether its output goes back into the pool. Only for a packer whose arguments are `Reduces`.
+    partial: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 from tsworkers.model import limits, places
 from tsworkers.model.cells import column_name, count_in, number_in, value_of
+from tsworkers.model.definition import LEVEL_KEY
 from tsworkers.model.entities import Overview, Transformation, Workgraph
 from tsworkers.model.errors import BadRequest, NoInput, Unavailable, suggest
 from tsworkers.model.hints import Strict
@@ -36,6 +37,7 @@ from tsworkers.model.proposals import (
     Verdict,
 )
 from tsworkers.model.queries import Bound, CatalogueFile, Conditions
+from tsworkers.model.ranges import RANGE_KEY
 from tsworkers.model.statuses import (
     LIVE_INPUTS,
     LIVE_PARCELS,
@@ -45,7 +47,14 @@ from tsworkers.model.statuses import (
     ParcelStatus,
 )
 from tsworkers.model.wording import plural
-from tsworkers.plugins.declarations import Flushes, ReadsStreams, RunsProcess, SignOff
+from tsworkers.plugins.declarations import (
+    CutsRanges,
+    Flushes,
+    ReadsStreams,
+    Reduces,
+    RunsProcess,
+    SignOff,
+)
 from tsworkers.ports import Catalogue, Housekeeping, Inspection, Partners, Progress, WorkgraphView
 from tsworkers.settings import HOST, Settings
 from tsworkers.storage import Storage, lfn_in_place
@@ -57,10 +66,12 @@ Member = Transformation
 
 __all__ = [
     "HOST",
+    "LEVEL_KEY",
     "LIVE_INPUTS",
     "LIVE_PARCELS",
     "MIB",
     "PAGE",
+    "RANGE_KEY",
     "AcceptScout",
     "ActionResult",
     "BadRequest",
@@ -68,6 +79,7 @@ __all__ = [
     "Catalogue",
     "CatalogueFile",
     "Conditions",
+    "CutsRanges",
     "Delay",
     "DisableFeeder",
     "EnableFeeder",
@@ -98,6 +110,7 @@ __all__ = [
     "Progress",
     "Quarantine",
     "ReadsStreams",
+    "Reduces",
     "Reject",
     "Replica",
     "Retry",

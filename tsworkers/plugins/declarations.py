@@ -1,10 +1,12 @@
 """Base classes for a plugin's arguments, by which it tells the core what kind of plugin it is."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
 
+from tsworkers.model import limits
 from tsworkers.model.hints import Strict
+from tsworkers.model.ranges import Ranges
 
 
 class ReadsStreams(Strict):
@@ -51,3 +53,28 @@ class RunsProcess(Strict):
 
 class Flushes(Strict):
     """A hook that flushes, and so may not be used with a packer whose groups must be whole."""
+
+
+class Reduces(Strict):
+    """A packer that may mark a parcel `partial`. The core adds its output to the step's own pool."""
+
+    divisible: ClassVar[bool] = False
+
+    fan_in: int = Field(ge=2, le=limits.PARCEL_INPUTS, description="The most inputs of one job.")
+
+    @property
+    def max_inputs(self) -> int:
+        return self.fan_in
+
+
+class CutsRanges(Strict):
+    """A packer whose inputs the core cuts into ranges as it feeds them."""
+
+    size: int = Field(gt=0, lt=2**53, description="The length of a range.")
+    total_key: str = Field(
+        "events", min_length=1, description="The descriptor key that holds a file's total."
+    )
+
+    @property
+    def ranges(self) -> Ranges:
+        return Ranges(size=self.size, total_key=self.total_key)
