@@ -4,11 +4,16 @@ Until it is archived, its own input and parcel rows are the records. Archiving c
 needs of them into tables of their own. The SQL here reads from whichever holds, for `%(source)s`.
 """
 
+from collections.abc import Iterable
+
+from tsworkers.db import trees
 from tsworkers.db.planner import IN_ORDER, IN_STATUS, PER_ROW
 from tsworkers.db.session import Session
 from tsworkers.model.statuses import InputStatus, ParcelStatus
 
-_ARCHIVED = "(SELECT recorded FROM transformations WHERE id = %(source)s)"
+# A step that reduces writes its records as it goes, by `save_trees`.
+_ARCHIVED = """(SELECT recorded OR (definition ->> 'reduces')::bool IS TRUE
+    FROM transformations WHERE id = %(source)s)"""
 _OF_SOURCE = "transformation_id = %(source)s"
 
 _INPUT_COLUMNS = "id, root_id, parcel_id, hash, lfn, lfn_size, events, descriptor, mask, place"
@@ -78,3 +83,29 @@ def save_page(
 
 def count_inputs(db: Session, transformation_id: int) -> int:
     return int(db.value(f"SELECT count(*) FROM {INPUTS} inputs", source=transformation_id))
+
+
+def save_trees(db: Session, transformation_id: int, last_parcel_ids: Iterable[int]) -> None:
+    """Record each finished tree as one job: its last, as if that had read all the tree's fed inputs."""
+    of_input = _INPUT_COLUMNS.replace(
+        "parcel_id", "CASE WHEN parcel_id IS NOT NULL THEN %(last)s END"
+    )
+    of_parcel = _PARCEL_COLUMNS.replace("input_count", "read").replace("packed_last", "true")
+    for last in last_parcel_ids:
+        db.execute(
+            f"""
+            WITH roots AS MATERIALIZED {trees.FED_INPUTS}, saved AS (
+                INSERT INTO recorded_inputs (transformation_id, {_INPUT_COLUMNS})
+                SELECT %(transformation)s, {of_input} FROM (
+                    SELECT {_FROM_INPUT} FROM (SELECT id AS root_id, * FROM roots) fed
+                    UNION ALL {_portions_of("TABLE roots")}) found
+                ON CONFLICT DO NOTHING RETURNING parcel_id
+            )
+            INSERT INTO recorded_parcels (transformation_id, {_PARCEL_COLUMNS})
+            SELECT %(transformation)s, {of_parcel}
+            FROM (SELECT {_FROM_PARCEL} FROM parcels WHERE id = %(last)s) last,
+                (SELECT count(parcel_id) AS read FROM saved) counted
+            """,
+            transformation=transformation_id,
+            last=last,
+        )

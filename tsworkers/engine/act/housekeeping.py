@@ -132,7 +132,9 @@ class Housekeeper:
         """Copy what a revision needs of the rows that are about to go. Returns a bookmark if unfinished."""
         work, transformation, bookmark = self._work, self._transformation, dict(resume)
         size = _DELETE_FACTOR * work.settings.batch_size
-        for status in () if transformation.workgraph.deletion else records.SAVED_STATUSES:
+        # A step that reduces has kept its records as it went.
+        needless = transformation.workgraph.deletion or transformation.definition.reduces
+        for status in () if needless else records.SAVED_STATUSES:
             while last := records.save_page(
                 work.db, transformation.id, status, bookmark.get(status, 0), size
             ):

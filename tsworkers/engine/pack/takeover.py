@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
 
-from tsworkers.db import catalogue, streams, takeovers, workgraphs
+from tsworkers.db import catalogue, records, streams, takeovers, workgraphs
 from tsworkers.db.parcels import Partner
 from tsworkers.db.takeovers import Arrival, Takeover
 from tsworkers.engine import transitions
@@ -130,6 +130,8 @@ def _take(batch: Batch, transformation: Transformation, jobs: Sequence[Takeover]
     ]
     transitions.add_parcels(batch, transformation, ParcelStatus.DONE, rows)
     _share_outputs(batch, transformation, jobs)
+    if transformation.definition.reduces:
+        records.save_trees(batch.db, transformation.id, (job.id for job in jobs))
     takeovers.strike_off(batch.db, transformation.id, [job.id for job in jobs], moved)
     endings.announce_ended(batch, transformation, list(moved))
     batch.wake_followers(transformation)
