@@ -44,3 +44,5 @@ class Reason(IntEnum):
     REGROUPED = 12, "its group changed"
     REORDERED = 13, "its inputs are in another order"
     TRANSFER = 14, "its file is needed again, or a copy is gone"
+    GROWING = 15, "its tree can still grow"
+    PARTIAL = 16, "it makes a partial result for a tree that must run"

@@ -198,3 +198,10 @@ def _check_remaining(work: Work, draft: Draft, base: Workgraph) -> None:
         raise Refused(
             f"--remaining needs the steps that workgraph {base.short_id} has, named as they were."
         )
+    cuts = {each.name: each.definition.ranges for each in draft.compiled.transformations}
+    for old in before:
+        if cuts.get(old.name) != old.definition.ranges:
+            raise Refused(
+                f"'{old.name}' now cuts its files otherwise than in workgraph {base.short_id}, so "
+                "--remaining cannot tell which ranges are left. Put its packer back as it was."
+            )

@@ -12,15 +12,18 @@ from contextlib import contextmanager
 
 from tsworkers.db import catalogue, replicas
 from tsworkers.db.catalogue import FileRow
-from tsworkers.db.planning import judging, needs, pools, tables
+from tsworkers.db.planning import judging, needs, pools, ranges, tables, trees
 from tsworkers.db.planning.judging import Judgement
 from tsworkers.db.planning.tables import Source, Step
+from tsworkers.engine.changes.input_rows import cut, input_row
 from tsworkers.engine.revisions import outside
 from tsworkers.engine.revisions.steps import Steps
 from tsworkers.engine.work import Work
 from tsworkers.model.entities import Transformation
 from tsworkers.model.errors import Unavailable
 from tsworkers.model.reports import StepPlan
+from tsworkers.model.revisions import Reason
+from tsworkers.plugins import registry
 from tsworkers.storage import versions
 
 
@@ -35,6 +38,9 @@ def planned(work: Work, steps: Steps) -> Iterator[list[StepPlan]]:
 
 def _summary(work: Work, transformation: Transformation, step: Step) -> StepPlan:
     reused, reasons = pools.tally(work.db, step)
+    if count := registry.attribute("packer", transformation.definition.packer, "partial_jobs"):
+        jobs = sum(map(count, trees.group_sizes(work.db, step)))
+        reasons |= {Reason.PARTIAL: jobs} if jobs else {}
     return StepPlan(
         name=transformation.name,
         reused=reused,
@@ -61,6 +67,7 @@ class _Planner:
 
     def run(self) -> None:
         judging.ban_withdrawn(self._db)
+        trees.ban_withdrawn(self._db)
         if self._workgraph.remaining:
             self._find_spent()
         while True:
@@ -84,6 +91,10 @@ class _Planner:
     ) -> None:
         tables.clear(self._db, step)
         pools.fill(self._db, step, self._keys)
+        if by := transformation.definition.ranges:
+            ranges.cut_pool(
+                self._db, step, lambda f: cut(by, [input_row(f.lfn, f.lfn_size, f.descriptor)])
+            )
         # Full groups go first: whether a short one stands depends on what they leave.
         with_short = [
             source
@@ -113,6 +124,8 @@ class _Planner:
             self._check_transfers(transformation, step, jobs)
         elif step.grouping.whole:
             jobs.check_whole_groups()
+        if transformation.definition.reduces and step.may_grow:
+            trees.refuse_growing(self._db)
         deferred = full_only and jobs.defer_short_groups()
         jobs.spread_through_splits()
         if not full_only:

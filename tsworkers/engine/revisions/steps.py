@@ -50,7 +50,9 @@ class Steps:
                 partner_keys=tuple(declared("partner_keys") or ()),
             ),
             transfers=definition.transfer is not None and definition.transfer.operation != "index",
-            fed_by_hash=has_own_feeder(transformation) or definition.workgraph_input is not None,
+            fed_by_hash=has_own_feeder(transformation)
+            or definition.workgraph_input is not None
+            or definition.ranges is not None,
             joins=definition.joins,
             takes_secondary=self._recipes.takes_secondary_files(transformation),
         )
