@@ -93,6 +93,9 @@ class WorkgraphView(Protocol):
     def set_aside(self, transformation: Transformation) -> Iterator[Json]:
         """The descriptors of inputs that are written off or quarantined, in it or on the way to it."""
 
+    def quarantined(self, transformation: Transformation) -> Iterator[Json]:
+        """The descriptors of a transformation's own quarantined inputs."""
+
     def packed_groups(self, transformation: Transformation, groups: Iterable[str]) -> set[str]:
         """Return the `groups` that already have a parcel, not counting parcels that failed."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from tsworkers.compiler import defaults
+from tsworkers.compiler import defaults, trees
 from tsworkers.compiler.bindings import Binder, Bound
 from tsworkers.compiler.diagnostics import Diagnostics
 from tsworkers.compiler.document import Hint
@@ -14,7 +14,7 @@ from tsworkers.model.errors import suggest
 from tsworkers.model.hints import Plugin, Requirements
 from tsworkers.model.machines import PHASES
 from tsworkers.model.statuses import SIMULATED_BACKEND
-from tsworkers.plugins import Flushes, points, registry
+from tsworkers.plugins import CutsRanges, Flushes, Reduces, points, registry
 from tsworkers.settings import Settings
 
 
@@ -56,6 +56,7 @@ class TransformationCompiler:
                 "which is for a person to do."
             )
             self._diagnostics.error("misplaced-plugin", message, node.place)
+        self._check_packer(node, packer, fitted)
         definition = TransformationDefinition(
             **fitted.definition,
             transfer=node.transfer,
@@ -78,6 +79,8 @@ class TransformationCompiler:
             held=topology.held[node.name],
             packer=packer.plugin,
             divisible=divisible,
+            reduces=isinstance(packer.args, Reduces),
+            ranges=packer.args.ranges if isinstance(packer.args, CutsRanges) else None,
             failure_hook=binder.bind(
                 points.FAILURE_HOOK, hint.hooks.HandleFailedInput or defaults.FAILURE_HOOK
             ).plugin,
@@ -122,6 +125,19 @@ class TransformationCompiler:
         )
         self.versions += fitted.versions
         return fitted
+
+    def _check_packer(self, node: Node, packer: Bound, fitted: Fitted) -> None:
+        name = packer.plugin.name
+        if isinstance(packer.args, Reduces | CutsRanges) and not node.driving_input:
+            message = (
+                f"{name} is for a step that runs a tool on a fed input, which '{node.name}' is not."
+            )
+            self._diagnostics.error("misplaced-plugin", message, node.place)
+        elif isinstance(packer.args, Reduces) and fitted.loaded:
+            outputs = fitted.definition["outputs"]
+            for fault in trees.faults(node, fitted.loaded, outputs, self._topology.nodes):
+                message = f"{name} cannot reduce with step '{node.name}': {fault}."
+                self._diagnostics.error("not-reducible", message, node.place)
 
     def _sandbox(self, node: Node, patterns: list[str]) -> list[str]:
         for pattern in patterns:

@@ -11,6 +11,7 @@ from tsworkers.model.cells import column_name
 from tsworkers.model.entities import Delays
 from tsworkers.model.identity import Json
 from tsworkers.model.proposals import PooledInput
+from tsworkers.model.ranges import RANGE_KEY
 from tsworkers.model.reports import Cause
 from tsworkers.model.requests import Selection
 from tsworkers.model.statuses import Failure, InputStatus
@@ -121,10 +122,11 @@ def resize(db: Session, ids: Iterable[int], sizes: Mapping[str, int]) -> None:
     """Give inputs that are whole files the size that those have now, and journal the difference."""
     if sizes:
         db.execute(
-            """
+            f"""
             WITH resized AS (
                 UPDATE inputs i SET lfn_size = (%(sizes)s::jsonb ->> i.lfn)::bigint FROM inputs old
                 WHERE i.id = ANY(%(ids)s) AND old.id = i.id AND i.parent_id IS NULL
+                  AND ('{RANGE_KEY}' = ANY(i.mask)) IS NOT TRUE
                   AND i.lfn_size <> (%(sizes)s::jsonb ->> i.lfn)::bigint
                 RETURNING i.transformation_id, i.status, i.lfn_size - old.lfn_size AS growth
             )
@@ -329,9 +331,11 @@ def count_as_fed(db: Session, input_id: int, fed: Json) -> None:
     """An input that an operator added turns out to be this one of the feeder's."""
     db.execute(
         """
-        UPDATE inputs SET hash = %(hash)s, descriptor = %(descriptor)s, mask = NULL, place = %(place)s
+        UPDATE inputs SET hash = %(hash)s, descriptor = %(descriptor)s, mask = %(mask)s::text[],
+            place = %(place)s
         WHERE id = %(id)s
         """,
+        mask=fed.get("mask"),
         place=fed["place"],
         id=input_id,
         hash=fed["hash"],

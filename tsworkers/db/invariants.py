@@ -5,11 +5,19 @@ from dataclasses import dataclass
 from tsworkers.db import counters, streams
 from tsworkers.db.planner import NO_NESTED_LOOPS
 from tsworkers.db.session import Session
+from tsworkers.model.definition import LEVEL_KEY, PARTIALS
+from tsworkers.model.ranges import RANGE_KEY
 
 _INPUTS = "(SELECT * FROM inputs WHERE transformation_id = %(transformation)s)"
 _PARCELS = "(SELECT * FROM parcels WHERE transformation_id = %(transformation)s)"
 _STREAMS = "(SELECT * FROM streams WHERE transformation_id = %(transformation)s)"
-_FED = "(SELECT * FROM inputs WHERE transformation_id = %(transformation)s AND parent_id IS NULL)"
+_BORN = f"(SELECT *, ('{RANGE_KEY}' = ANY(mask)) IS TRUE AS cut FROM {_INPUTS} i WHERE parent_id IS NULL)"
+# Its inputs as its feeder gave them. A file's ranges stand for the file.
+_FED = f"""(
+    SELECT id, lfn, descriptor::jsonb, mask FROM {_BORN} i WHERE NOT cut
+    UNION ALL SELECT min(id), lfn, descriptor::jsonb - '{RANGE_KEY}',
+        nullif(array_remove(mask, '{RANGE_KEY}'), '{{}}')
+    FROM {_BORN} i WHERE cut GROUP BY 2, 3, 4)"""
 _UPSTREAM = f"""(
     SELECT o.*, o.number <= coalesce((%(bookmarks)s::json ->> stream_id::text)::bigint, 0) AS passed
     FROM {streams.ENTRIES} o
@@ -97,12 +105,24 @@ EDGE_EXACT = Invariant(
     "upstream outputs behind the bookmark that were not fed, or fed inputs that no producer made",
     f"""
     SELECT format('%%s %%s %%s', CASE WHEN i.id IS NULL THEN 'not fed:' ELSE 'not produced:' END,
-                  coalesce(i.lfn, o.lfn), coalesce(i.descriptor, o.descriptor))
+                  coalesce(i.lfn, o.lfn), coalesce(i.descriptor, o.descriptor::jsonb))
     FROM {_FED} i FULL JOIN {_UPSTREAM} o
-        ON (coalesce(i.lfn, ''), i.descriptor::jsonb) = (coalesce(o.lfn, ''), o.descriptor::jsonb)
+        ON (coalesce(i.lfn, ''), i.descriptor) = (coalesce(o.lfn, ''), o.descriptor::jsonb)
     WHERE i.id IS NULL AND (o.passed OR %(exhausted)s) AND NOT EXISTS (
             SELECT FROM withdrawals JOIN files f ON f.id = file_id WHERE f.lfn = o.lfn COLLATE "C")
         OR o.number IS NULL AND i.mask IS NULL
+    """,
+)
+PARTIALS_POOLED = Invariant(
+    "partials-pooled",
+    "partial results that are not inputs of their own step, or such inputs that none of its jobs made",
+    f"""
+    SELECT format('%%s %%s', CASE WHEN i.id IS NULL THEN 'not pooled:' ELSE 'not produced:' END,
+                  coalesce(i.lfn, o.lfn))
+    FROM (SELECT * FROM {_FED} i WHERE mask = '{{{LEVEL_KEY}}}') i FULL JOIN (
+        SELECT * FROM {streams.ENTRIES} e
+        WHERE stream_id = (SELECT id FROM {_STREAMS} s WHERE name = '{PARTIALS}')
+    ) o ON i.lfn = o.lfn WHERE i.id IS NULL OR o.number IS NULL
     """,
 )
 

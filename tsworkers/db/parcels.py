@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 from tsworkers.db import counters
 from tsworkers.db.planner import (
@@ -31,6 +31,7 @@ class Plan(TypedDict):
     # By parameter: one for each input, in the same order.
     partners: dict[str, list[Partner]]
     destination: str | None
+    partial: NotRequired[bool]
 
 
 class ParcelRow(NamedTuple):
@@ -64,6 +65,11 @@ class ParcelRow(NamedTuple):
     @property
     def destination(self) -> str | None:
         return self.plan["destination"] if self.plan else None
+
+    @property
+    def partial(self) -> bool:
+        """Whether its output goes back into its own transformation's pool."""
+        return bool(self.plan and self.plan.get("partial"))
 
 
 _COLUMNS = ", ".join(

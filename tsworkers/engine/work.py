@@ -73,6 +73,8 @@ class Batch:
             *([transformation.id] if transformation.definition.counts else []),
         )
         self.wake(Role.PACK, *transformation.waiters)
+        if transformation.definition.reduces:
+            self.wake(Role.PACK, transformation.id)
         self.wake(Role.STEER, self.key, urgent=steer_at_once)
 
     def log(

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 
 from tsworkers.db import inputs, invariants, parcels, pins, streams, workgraphs
-from tsworkers.engine.act.inspection import EXAMPLES
+from tsworkers.engine.act.inspection import EXAMPLES, Inspector
 from tsworkers.engine.files import constants
 from tsworkers.engine.files.stored import damage, output_pages
 from tsworkers.engine.work import Work
@@ -97,6 +97,11 @@ def _check_rows(work: Work, transformation: Transformation) -> Iterator[Finding]
             "external": transformation.external,
         }
         checks.append((invariants.EDGE_EXACT, edge))
+    if transformation.definition.reduces:
+        checks.append((invariants.PARTIALS_POOLED, {}))
+    if miscut := Inspector(work, transformation).miscut():
+        message = "files whose ranges are not those that their total gives"
+        yield Finding(check="ranges", member=transformation.name, message=message, offenders=miscut)
     for invariant, parameters in checks:
         if offenders := invariants.offenders(
             work.db, invariant, transformation.id, EXAMPLES, **parameters
@@ -121,7 +126,7 @@ def _withdrawn(work: Work, transformations: Transformations) -> Iterator[Finding
 
 def _outputs(work: Work, transformation: Transformation) -> Iterator[Version]:
     for files, _ in output_pages(
-        work, transformation, transformation.definition.outputs, {}, to_check=True
+        work, transformation, transformation.definition.made, {}, to_check=True
     ):
         yield from (file.version for file in files)
     if transformation.workgraph.definition.user_job and not transformation.workgraph.stopping:

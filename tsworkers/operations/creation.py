@@ -202,7 +202,7 @@ def _create_transformation(
         batch.db, batch.key, transformation, backend
     )
     shared = [shared_stream(definition.workgraph_input or "")] if definition.shares else []
-    streams.create(batch.db, transformation_id, [*definition.outputs, *shared])
+    streams.create(batch.db, transformation_id, [*definition.made, *shared])
     for list_, plugins in transformation.actions.items():
         actions.create(batch.db, batch.key, transformation_id, list_, plugins)
     return transformation_id

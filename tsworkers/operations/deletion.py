@@ -27,7 +27,7 @@ def delete(work: Work, reference: str) -> Changed:
     require(workgraph, "delete")
     work.db.allow_idling()
     for transformation in workgraphs.transformations(work.db, workgraph.key):
-        for files, _ in output_pages(work, transformation, transformation.definition.outputs, {}):
+        for files, _ in output_pages(work, transformation, transformation.definition.made, {}):
             if needs := Housekeeper(work, transformation).needs_of_others(files):
                 raise Refused(
                     f"Nothing was deleted: {needs[0]}. Try again once that one has finished."
@@ -54,7 +54,7 @@ def delete(work: Work, reference: str) -> Changed:
 
 def _remove(work: Work, transformation: Transformation) -> None:
     keeper = Housekeeper(work, transformation)
-    _to_the_end(work, partial(keeper.remove_files, transformation.definition.outputs))
+    _to_the_end(work, partial(keeper.remove_files, transformation.definition.made))
     # A cancellation removes the rest itself, once its jobs have stopped.
     if transformation.workgraph.status not in CANCELLED_STATUSES:
         _to_the_end(work, keeper.remove_leftovers)

@@ -269,6 +269,22 @@ def _packer(transformation: Transformation, count: int) -> Hold:
                 member=transformation.name,
                 message=f"{message} until the rest have come. A flush can help only once upstream has ended",
             )
+        if transformation.definition.reduces and (
+            awaited := _before_next_round(transformation, count)
+        ):
+            return Hold(
+                kind="waiting", member=transformation.name, message=f"{message} until {awaited}"
+            )
         message += ", since some that belong with them never came. A flush goes on without those"
     commands = [_command("flush", transformation.reference)]
     return Hold(kind="packer", member=transformation.name, message=message, commands=commands)
+
+
+def _before_next_round(transformation: Transformation, pooled: int) -> str | None:
+    """What a tree waits for, that no flush can stand in for."""
+    counts = transformation.inputs
+    if counts.count(InputStatus.UNASSIGNED, InputStatus.ASSIGNED, InputStatus.FAILED) > pooled:
+        return "the jobs of this round have ended"
+    if counts.count(InputStatus.PROBLEMATIC):
+        return "its quarantined inputs are reset or written off"
+    return None

@@ -5,13 +5,15 @@ from itertools import groupby
 from operator import attrgetter
 
 from tsworkers.db import inputs, invariants, waits, workgraphs
+from tsworkers.engine.changes.input_rows import cut, input_row
 from tsworkers.engine.files.stored import damage, output_pages
 from tsworkers.engine.plugins.call import Call
 from tsworkers.engine.plugins.feeder_chunks import chunks
 from tsworkers.engine.plugins.workgraph_view import View
 from tsworkers.engine.work import Work
 from tsworkers.model.entities import Transformation
-from tsworkers.model.identity import Json, key_of
+from tsworkers.model.identity import Json, input_hash, key_of
+from tsworkers.model.ranges import RANGE_KEY
 from tsworkers.model.requests import Selection
 from tsworkers.model.statuses import InputStatus, Stopper
 from tsworkers.ports import Progress
@@ -45,14 +47,38 @@ class Inspector:
             return Progress(None)
         replay_to = None if to_the_end else transformation.feeder.state
         for chunk in chunks(work, transformation, feeder, resume, replay_to):
+            rows = cut(transformation.definition.ranges, chunk.rows)
             known = inputs.existing_hashes(
-                work.db, transformation.id, (row["hash"] for row in chunk.rows)
+                work.db, transformation.id, (row["hash"] for row in rows)
             )
-            if missing := [row for row in chunk.rows if row["hash"] not in known]:
-                return Progress(None, [row["lfn"] or str(row["descriptor"]) for row in missing])
+            if missing := [
+                row["lfn"] or str(row["descriptor"]) for row in rows if row["hash"] not in known
+            ]:
+                return Progress(None, list(dict.fromkeys(missing)))
             if chunk.at_bookmark and not chunk.last and work.out_of_time and chunk.state != resume:
                 return Progress(chunk.state)
         return Progress(None)
+
+    def miscut(self) -> Sequence[str]:
+        """Cut each file again, and list the ranges that it lacks and those that it should not have."""
+        work, transformation = self._work, self._transformation
+        if (ranges := transformation.definition.ranges) is None:
+            return []
+        files, expected, offenders = set[str](), dict[str, Json](), list[str]()
+        for page in inputs.selected(
+            work.db, transformation.id, Selection(), work.settings.batch_size
+        ):
+            for row in (r for r in page if RANGE_KEY in (r.mask or ()) and not r.parent_id):
+                file = input_row(
+                    row.lfn, 0, {k: v for k, v in row.descriptor.items() if k != RANGE_KEY}
+                )
+                if file["hash"] not in files:
+                    files.add(file["hash"])
+                    expected |= {part["hash"]: part for part in cut(ranges, [file])}
+                if not expected.pop(input_hash(row.lfn, row.descriptor), None):
+                    offenders.append(f"not one of its ranges: {row.lfn} {row.descriptor}")
+        offenders += (f"not fed: {part['lfn']} {part['descriptor']}" for part in expected.values())
+        return offenders[:EXAMPLES]
 
     def unjoined(self) -> Sequence[str]:
         view, alone = View(self._work.db, self._transformation.workgraph.key), list[str]()
@@ -88,7 +114,7 @@ class Inspector:
         if transformation.workgraph.simulated:
             return Progress(None)
         bookmark = dict(resume)
-        for name in sorted(transformation.definition.outputs):
+        for name in sorted(transformation.definition.made):
             for files, _ in output_pages(work, transformation, [name], resume, to_check=True):
                 # A file whose time has changed is read whole, so a slice may end at any entry.
                 for number, family in groupby(files, attrgetter("number")):

@@ -1,4 +1,4 @@
-"""The rows of new inputs: fed ones, and the children of a split."""
+"""The rows of new inputs: fed ones, their ranges, and the children of a split."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,7 @@ from tsworkers.model import places
 from tsworkers.model.cells import count_in
 from tsworkers.model.identity import Json, input_hash
 from tsworkers.model.jobs import Portion
+from tsworkers.model.ranges import RANGE_KEY, Ranges
 
 _LARGEST = 2**53
 # In the descriptor of a file that came again under a name that had been fed, with other bytes.
@@ -33,6 +34,34 @@ def input_row(
         "descriptor": descriptor or {},
         "place": place,
     }
+
+
+def cut(ranges: Ranges | None, rows: Sequence[Json]) -> Sequence[Json]:
+    """Turn the rows that a feeder gave into a transformation's inputs: their ranges, if it has any.
+
+    One that cannot be cut stays whole, for its packer to reject.
+    """
+    return [part for row in rows for part in _ranges_of(ranges, row)] if ranges else rows
+
+
+def _ranges_of(ranges: Ranges, row: Json) -> list[Json]:
+    if not (bounds := ranges.of(row["descriptor"])):
+        return [row | {"mask": row.get("mask")}]
+    total, parts = bounds[-1][1], []
+
+    def share(amount: int, start: int, stop: int) -> int:
+        return amount * stop // total - amount * start // total if total else amount
+
+    for at, (start, stop) in enumerate(bounds):
+        part = input_row(
+            row["lfn"],
+            share(row["lfn_size"], start, stop),
+            row["descriptor"] | {RANGE_KEY: [start, stop]},
+            row["place"] and places.of_part(row["place"], at, len(bounds)),
+        )
+        mask = sorted([*(row.get("mask") or ()), RANGE_KEY])
+        parts.append(part | {"events": share(row["events"], start, stop), "mask": mask})
+    return parts
 
 
 def child_rows(parent: InputRow, portions: Sequence[Portion]) -> list[Json]:

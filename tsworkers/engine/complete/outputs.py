@@ -9,6 +9,7 @@ from tsworkers.engine.files.names import give_names
 from tsworkers.engine.work import Batch
 from tsworkers.model import places
 from tsworkers.model.cells import count_in
+from tsworkers.model.definition import PARTIALS
 from tsworkers.model.entities import Transformation
 from tsworkers.model.identity import Json
 from tsworkers.model.jobs import OutputFile
@@ -29,6 +30,11 @@ class Product:
     descriptors: Sequence[Json]
     # Whether those were whole inputs, and not portions.
     whole: bool
+
+    @property
+    def descriptor(self) -> Json:
+        """That of an output of which it has one file."""
+        return _shared(self.descriptors) | _events(self)
 
 
 def register_outputs(
@@ -52,11 +58,6 @@ def register_outputs(
     by_storage: dict[str | None, list[Json]] = defaultdict(list)
     for name, outputs in by_stream.items():
         stream_id, first = streams.allocate(batch.db, transformation.id, name, len(outputs))
-        own = transformation.definition.metadata.get(name, {}) | {
-            "workgraph": transformation.workgraph.id,
-            "step": transformation.name,
-            "output": name,
-        }
         rows = []
         for number, (product, output, inherited, parent_ids, place) in enumerate(outputs, first):
             for file in (output, *output.secondary):
@@ -66,7 +67,7 @@ def register_outputs(
                     "checksum": file.checksum,
                     "stamp": file.stamp,
                     "executable": file.executable,
-                    "metadata": inherited | own,
+                    "metadata": _metadata(transformation, name, inherited),
                     "descriptor": inherited if file is output else None,
                     "parents": parent_ids,
                     "place": place,
@@ -83,6 +84,14 @@ def register_outputs(
             give_names(batch, stream_id, template, rows)
     for storage, files in by_storage.items():
         catalogue.register_outputs(batch.db, storage, files)
+
+
+def _metadata(transformation: Transformation, stream: str, inherited: Json) -> Json:
+    # With none of an output's keys, a partial result matches no query.
+    if stream == PARTIALS:
+        return {"partial_result_of": transformation.reference}
+    own = {"workgraph": transformation.workgraph.id, "step": transformation.name, "output": stream}
+    return inherited | transformation.definition.metadata.get(stream, {}) | own
 
 
 def _shared(descriptors: Sequence[Json]) -> Json:

@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tsworkers.db import inputs, parcels
+from tsworkers.db import inputs, parcels, records
 from tsworkers.db.parcels import ParcelRow
 from tsworkers.engine import transitions
 from tsworkers.engine.changes import endings, feeder_control
 from tsworkers.engine.changes.endings import Failed
 from tsworkers.engine.changes.input_rows import VERSION_KEY
+from tsworkers.engine.complete import partials
 from tsworkers.engine.complete.outputs import Product, register_outputs
 from tsworkers.engine.complete.status_reports import BadReport, Fates, interpret
 from tsworkers.engine.work import Batch, Work
+from tsworkers.model.cells import column_name, count_in
+from tsworkers.model.definition import LEVEL_KEY
 from tsworkers.model.entities import Transformation
 from tsworkers.model.errors import Refused
 from tsworkers.model.identity import Json
@@ -46,7 +49,9 @@ def examine(
         except BadReport as error:
             failures.append(Failed(parcel, Failure.JOB, str(error), outcome))
             continue
-        if transformation.workgraph.simulated or _all_stored(
+        if fault := partials.fault(transformation, outcome):
+            failures.append(Failed(parcel, Failure.JOB, fault, outcome))
+        elif transformation.workgraph.simulated or _all_stored(
             work, parcel.storage, directory, outcome
         ):
             successes.append(Success(parcel, outcome, fates, directory, parcel.id))
@@ -109,17 +114,35 @@ def register(
         for input_ in s.fates.processed
     ]
     transitions.move_inputs_if(batch, InputStatus.ASSIGNED, InputStatus.PROCESSED, processed)
-    register_outputs(
-        batch,
-        transformation,
-        [_product(success) for success in successes if success.outcome.outputs],
-    )
+    _register_outputs(batch, transformation, successes)
     endings.announce_ended(
         batch, transformation, [id_ for success in successes for id_ in success.parcel.input_ids]
     )
     if any(success.fates.shortfall > 0 for success in partial):
         feeder_control.make_up_shortfall(batch, batch.transformation(transformation.id))
     return moved
+
+
+def _register_outputs(
+    batch: Batch, transformation: Transformation, successes: Sequence[Success]
+) -> None:
+    reduces, products, to_pool = transformation.definition.reduces, [], []
+    for success in successes:
+        # A job that left some of its inputs undone was not its group's last after all.
+        if reduces and (success.parcel.partial or success.fates.mixed):
+            to_pool.append((_product(transformation, success), _level(success.fates)))
+        elif success.outcome.outputs:
+            products.append(_product(transformation, success))
+    register_outputs(batch, transformation, products)
+    if reduces:
+        partials.pool(batch, transformation, to_pool)
+        records.save_trees(batch.db, transformation.id, (p.parcel_id for p in products))
+
+
+def _level(fates: Fates) -> int:
+    descriptors = [row.descriptor for row in fates.processed]
+    descriptors += (child["descriptor"] for child in fates.children_done)
+    return 1 + max(count_in(descriptor.get(LEVEL_KEY)) or 0 for descriptor in descriptors)
 
 
 def _recover(batch: Batch, transformation: Transformation, partial: list[Success]) -> None:
@@ -165,7 +188,10 @@ def add_children(
         batch.wake(Role.PACK, transformation.id)
 
 
-def _product(success: Success) -> Product:
+def _product(transformation: Transformation, success: Success) -> Product:
+    ranges = transformation.definition.ranges
+    # What is made from a range does not have its file's total.
+    totals = (ranges.total_key, column_name(ranges.total_key)) if ranges else ()
     fates, plan = success.fates, success.parcel.plan
     claimed = [(row.lfn, row.descriptor, row.mask) for row in fates.processed]
     claimed += [(child["lfn"], child["descriptor"], child["mask"]) for child in fates.children_done]
@@ -182,8 +208,8 @@ def _product(success: Success) -> Product:
         ),
         parents=[lfn for lfn, _, _ in claimed] + partners,
         descriptors=[
-            {k: v for k, v in found.items() if k not in mask} if mask else found
+            {k: v for k, v in found.items() if k not in (*mask, *totals)} if mask else found
             for _, found, mask in claimed
         ],
-        whole=not any(set(mask or ()) - {VERSION_KEY} for _, _, mask in claimed),
+        whole=not any(set(mask or ()) - {VERSION_KEY, LEVEL_KEY} for _, _, mask in claimed),
     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tsworkers.db import catalogue, inputs, pins
 from tsworkers.engine import transitions
 from tsworkers.engine.changes import feeder_control
-from tsworkers.engine.changes.input_rows import VERSION_KEY, input_row
+from tsworkers.engine.changes.input_rows import VERSION_KEY, cut, input_row
 from tsworkers.engine.work import Batch
 from tsworkers.model.entities import Transformation
 from tsworkers.model.identity import Json
@@ -48,21 +48,24 @@ def quarantine_remade(batch: Batch, evaluator: Transformation, rows: Sequence[Js
     for transformation in batch.transformations():
         if transformation.definition.workgraph_input != evaluator.definition.workgraph_input:
             continue
-        had = inputs.existing_hashes(batch.db, transformation.id, (row["hash"] for row in rows))
+        ranges = transformation.definition.ranges
+        firsts = [cut(ranges, [row])[0]["hash"] for row in rows]
+        had = inputs.existing_hashes(batch.db, transformation.id, firsts)
         pending = {
             row.lfn for row in inputs.of_files(batch.db, transformation.id, files, LIVE_INPUTS)
         }
         versions = pins.versions(batch.db, batch.key, transformation.id, files.keys() - pending)
-        remade = [
+        whole = [
             input_row(
                 file.lfn, file.size, row["descriptor"] | {VERSION_KEY: file.stamp}, row["place"]
             )
             | {"mask": [VERSION_KEY]}
-            for row in rows
-            if row["hash"] in had
+            for row, first in zip(rows, firsts, strict=True)
+            if first in had
             and (file := files[row["lfn"]]).lfn in versions
             and versions[file.lfn].outdated
         ]
+        remade = cut(ranges, whole)
         if new := transitions.add_inputs(batch, transformation, InputStatus.UNASSIGNED, remade):
             _quarantine(
                 batch, transformation, [str(row["lfn"]) for row in remade if row["hash"] in new]

@@ -4,20 +4,26 @@ The feeder runs from its bookmark, and its proposals are read in chunks. For eac
 are registered, and then the new inputs, their pinned versions and the bookmark are committed in one
 transaction, so that no input is fed twice. New inputs wake the pack role. A feeder that reports
 exhaustion is disabled, or held if it found fewer inputs than expected.
+
+If the transformation works on ranges, each file is cut here, and all its ranges are added at once.
 """
+
+from collections.abc import Sequence
 
 from tsworkers.db import feeders, inputs, pins, streams, takeovers, workgraphs
 from tsworkers.engine import transitions
 from tsworkers.engine.activity import awaits_scouting_hook
-from tsworkers.engine.changes.input_rows import input_row
+from tsworkers.engine.changes.input_rows import cut, input_row
 from tsworkers.engine.feed import known_files
 from tsworkers.engine.feed.exhaustion import end_or_hold
 from tsworkers.engine.files import in_place
 from tsworkers.engine.plugins.call import Call
 from tsworkers.engine.plugins.feeder_chunks import Chunk, chunks
 from tsworkers.engine.work import AT_ONCE, Again, Batch, Work
+from tsworkers.model import places
 from tsworkers.model.definition import shared_stream
 from tsworkers.model.entities import Transformation
+from tsworkers.model.identity import Json
 from tsworkers.model.statuses import InputStatus, Role
 
 # How often a drain looks again at the files that are still settling.
@@ -77,6 +83,7 @@ def _commit(work: Work, transformation: Transformation, feeder: Call, chunk: Chu
     Returns False, and feeds nothing, if the transformation or its feeder was changed meanwhile.
     """
     in_place.register(work, chunk.files)
+    rows = _input_rows(work, transformation, chunk)
     lfns = {file.lfn for file in chunk.files}
     if transformation.definition.evaluates:
         lfns.update(row["lfn"] for row in chunk.rows if row["lfn"])
@@ -93,8 +100,8 @@ def _commit(work: Work, transformation: Transformation, feeder: Call, chunk: Chu
         if lfns:
             pins.add(batch.db, batch.key, new_pins)
             pins.mark_fed(batch.db, batch.key, transformation.id, lfns)
-        new = known_files.take_over_added(batch, transformation, chunk.rows)
-        new |= transitions.add_inputs(batch, transformation, InputStatus.UNASSIGNED, chunk.rows)
+        new = known_files.take_over_added(batch, transformation, rows)
+        new |= transitions.add_inputs(batch, transformation, InputStatus.UNASSIGNED, rows)
         if new:
             work.tally["fed {} inputs"] += len(new)
             batch.wake(Role.PACK, transformation.id)
@@ -108,13 +115,25 @@ def _commit(work: Work, transformation: Transformation, feeder: Call, chunk: Chu
     return True
 
 
+def _input_rows(work: Work, transformation: Transformation, chunk: Chunk) -> Sequence[Json]:
+    if ranges := transformation.definition.ranges:
+        # An input's place is by default its id, but a file's ranges must have one root.
+        unplaced = [row for row in chunk.rows if row["place"] is None]
+        for row, number in zip(unplaced, inputs.new_ids(work.db, len(unplaced)), strict=True):
+            row["place"] = places.of_number(number)
+    return cut(ranges, chunk.rows)
+
+
 def _share(batch: Batch, transformation: Transformation, chunk: Chunk, new: set[str]) -> None:
     """Pass the new inputs on to the other transformations that read the same workgraph input."""
     if transformation.definition.shares and transformation.definition.workgraph_input:
-        entries = {row["hash"]: row for row in chunk.rows if row["hash"] in new}
         name = shared_stream(transformation.definition.workgraph_input)
+        # The others get each file whole. One that was cut is new if its first range is.
+        ranges = transformation.definition.ranges
+        firsts = ((cut(ranges, [row])[0]["hash"], row) for row in chunk.rows)
+        entries = {hash_: row for hash_, row in firsts if hash_ in new}
         placed = inputs.places_by_hash(batch.db, transformation.id, entries)
-        rows = [row | {"place": placed[hash_]} for hash_, row in entries.items()]
+        rows = [row | {"place": row["place"] or placed[hash_]} for hash_, row in entries.items()]
         streams.share(batch.db, transformation.id, name, rows)
         batch.wake(Role.FEED, *transformation.consumers)
         batch.wake(Role.PACK, *transformation.waiters)

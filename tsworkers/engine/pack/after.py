@@ -7,7 +7,7 @@ from tsworkers.db import catalogue, streams, waits, withdrawals, workgraphs
 from tsworkers.engine.files.stored import needed_elsewhere
 from tsworkers.engine.plugins.catalogue_view import CatalogueView
 from tsworkers.engine.work import Work
-from tsworkers.model.definition import Wait
+from tsworkers.model.definition import LEVEL_KEY, Wait
 from tsworkers.model.entities import Transformation
 from tsworkers.model.identity import key_of
 from tsworkers.model.proposals import Input, PooledInput
@@ -76,6 +76,9 @@ class Dependencies:
         keys = [key_of(file.lfn, file.descriptor or {}) for file in files]
         statuses, found = waits.statuses(self._work.db, other.id, keys), {}
         for position, key in enumerate(keys):
+            # A partial result is made of files that have had their wait.
+            if LEVEL_KEY in (files[position].descriptor or {}):
+                continue
             there = statuses.get(key, set())
             if there.intersection(LIVE_INPUTS) or (not there and other.feeder.enabled):
                 found[position] = Obstacle(f"waiting for {other.name}", awaits=key)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from tsworkers.db import inputs
+from tsworkers.db import inputs, parcels
 from tsworkers.engine.pack.partners import PartnerIndex
 from tsworkers.engine.plugins.call import BadProposal, Call
 from tsworkers.engine.work import Work
@@ -44,18 +44,38 @@ class PackerRun:
         after, size = 0, self._work.settings.batch_size
         while groups := inputs.retry_groups(self._work.db, self._transformation.id, after, size):
             for group in groups.values():
-                yield from self._offer(group, flush=True)
-                self._free.clear()
+                if self._transformation.definition.reduces:
+                    yield self._as_before(group)
+                else:
+                    yield from self._offer(group, flush=True)
+                    self._free.clear()
             after = max(groups)
         yield from self._offer(self._pool(), flush=flush == {})
         if flush:
-            held = (
-                i
-                for i in self._pool()
-                if i.id in self._free
-                and all(value_of(i.descriptor, key) == value for key, value in flush.items())
-            )
-            yield from self._offer(held, flush=True)
+            yield from self._flush_some(flush)
+
+    def _flush_some(self, where: Json) -> Iterator[PackerProposal]:
+        def meant(input_: PooledInput) -> bool:
+            return all(value_of(input_.descriptor, key) == value for key, value in where.items())
+
+        held = (input_ for input_ in self._pool() if input_.id in self._free)
+        if not self._transformation.definition.reduces:
+            yield from self._offer(filter(meant, held), flush=True)
+            return
+        # A tree can tell that a group is whole only from the whole pool.
+        for proposal in self._offer(held, flush=True):
+            if isinstance(proposal, Parcel) and all(
+                meant(self.packed[i]) for i in proposal.input_ids
+            ):
+                yield proposal
+
+    def _as_before(self, group: list[PooledInput]) -> Parcel:
+        """Retry a tree's parcel. Offered alone, its inputs would pass for all that is left of their key."""
+        db, ids = self._work.db, [input_.id for input_ in group]
+        tried = parcels.by_id(db, {row.parcel_id or 0 for row in inputs.by_id(db, ids).values()})
+        last = any(not p.partial and sorted(p.input_ids) == ids for p in tried.values())
+        self.packed.update(zip(ids, group, strict=True))
+        return self._in_order(Parcel(ids, partial=not last))
 
     def _pool(self) -> Iterator[PooledInput]:
         after, size = 0, self._work.settings.batch_size
@@ -109,6 +129,8 @@ class PackerRun:
             raise BadProposal(
                 f"proposed a parcel of {count} inputs, not 1 to {limits.PARCEL_INPUTS}"
             )
+        if proposal.partial and not self._transformation.definition.reduces:
+            raise BadProposal("proposed a partial parcel, but its arguments are not `Reduces`")
         expected = set(self._transformation.definition.joined(None))
         matched = all(
             len(p) == count and all(isinstance(i, Input) for i in p) for p in partners.values()

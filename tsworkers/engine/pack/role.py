@@ -155,7 +155,8 @@ def _commit(work: Work, transformation: Transformation, chunk: _Chunk) -> None:
     with work.batch(transformation.workgraph.key) as batch:
         if not batch.transformation(transformation.id).runs:
             raise Stale
-        if transformation.taking_over:
+        # An earlier tree is taken over whole or not at all, so no parcel of this one stands for it.
+        if transformation.taking_over and not transformation.definition.reduces:
             chunk.parcels = takeover.take_over_same(batch, transformation, chunk.parcels)
         made = dict(zip(parcels.new_ids(batch.db, len(chunk.parcels)), chunk.parcels, strict=True))
         claims = [
@@ -186,9 +187,10 @@ def _commit(work: Work, transformation: Transformation, chunk: _Chunk) -> None:
 
 
 def _plan(parcel: Parcel) -> Json | None:
-    if not (parcel.partners or parcel.destination):
+    if not (parcel.partners or parcel.destination or parcel.partial):
         return None
-    return {"partners": takeover.partners_of(parcel), "destination": parcel.destination}
+    plan: Json = {"partners": takeover.partners_of(parcel), "destination": parcel.destination}
+    return plan | {"partial": True} if parcel.partial else plan
 
 
 def _withhold(

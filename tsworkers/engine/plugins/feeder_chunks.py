@@ -12,6 +12,7 @@ from tsworkers.engine.work import Work
 from tsworkers.model.entities import Transformation
 from tsworkers.model.identity import Json
 from tsworkers.model.proposals import Flush, Input, NoMoreInputs, SetFeederState
+from tsworkers.model.ranges import Ranges
 from tsworkers.model.statuses import Closing
 from tsworkers.model.versions import Existing, existing
 
@@ -49,7 +50,7 @@ def chunks(
     proposals = work.slow_to_start(proposals)
     while True:
         with feeder.guarded():
-            chunk = _next_chunk(work, proposals, state)
+            chunk = _next_chunk(work, proposals, state, transformation.definition.ranges)
         if transformation.definition.evaluates and chunk.rows:
             withdrawn = withdrawals.among(work.db, (row["lfn"] for row in chunk.rows))
             chunk.rows = [row for row in chunk.rows if row["lfn"] not in withdrawn]
@@ -59,14 +60,18 @@ def chunks(
         state = chunk.state
 
 
-def _next_chunk(work: Work, proposals: Iterator[object], state: Json) -> Chunk:
-    chunk = Chunk(state)
+def _next_chunk(
+    work: Work, proposals: Iterator[object], state: Json, ranges: Ranges | None
+) -> Chunk:
+    # `size` is the number of inputs that its rows will make.
+    chunk, size = Chunk(state), 0
     full, overdue = work.settings.batch_size, time.monotonic() + work.settings.deadline_seconds / 10
     for proposal in proposals:
         chunk.at_bookmark = isinstance(proposal, SetFeederState)
         match proposal:
             case Input():
                 _add(work, chunk, proposal)
+                size += max(len(ranges.of(proposal.descriptor or {})), 1) if ranges else 1
             case SetFeederState():
                 chunk.state = stored_state(proposal.state)
             case Flush():
@@ -77,9 +82,9 @@ def _next_chunk(work: Work, proposals: Iterator[object], state: Json) -> Chunk:
             case _:
                 raise BadProposal(f"yielded {proposal!r:.80}, which is not a feeder's proposal")
         # A slice can end only at a bookmark, so a chunk stretches to reach one.
-        if chunk.at_bookmark and (len(chunk.rows) >= full or work.out_of_time):
+        if chunk.at_bookmark and (size >= full or work.out_of_time):
             return chunk
-        if len(chunk.rows) >= 2 * full or time.monotonic() > overdue:
+        if size >= 2 * full or time.monotonic() > overdue:
             return chunk
     chunk.last = True
     return chunk

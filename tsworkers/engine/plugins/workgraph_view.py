@@ -72,9 +72,11 @@ class View:
             seen.add(found.id)
             # The leader of a shared input only passes it on: what it writes off, we still get.
             pending += [] if found.definition.workgraph_input else found.producers
-            for status in filter(found.inputs.count, _SET_ASIDE):
-                for page in inputs.selected(self._db, found.id, Selection(status=status), PAGE):
-                    yield from (row.descriptor for row in page)
+            for status in _SET_ASIDE:
+                yield from self._descriptors(found, status)
+
+    def quarantined(self, transformation: Transformation) -> Iterator[Json]:
+        return self._descriptors(transformation, InputStatus.PROBLEMATIC)
 
     def packed_groups(self, transformation: Transformation, groups: Iterable[str]) -> set[str]:
         names = {file_key(group): group for group in groups}
@@ -98,6 +100,13 @@ class View:
 
     def consumption(self, transformation: Transformation) -> Consumption:
         return parcels.consumption(self._db, transformation.id)
+
+    def _descriptors(self, transformation: Transformation, status: InputStatus) -> Iterator[Json]:
+        if transformation.inputs.count(status):
+            for page in inputs.selected(
+                self._db, transformation.id, Selection(status=status), PAGE
+            ):
+                yield from (row.descriptor for row in page)
 
     @cached_property
     def _streams(self) -> dict[str, StreamRow]:

@@ -42,8 +42,8 @@ def remove_output_files(
 def remove_intermediate_files(
     *, action_state: Json, transformation: Transformation, housekeeping: Housekeeping
 ) -> Verdict:
-    """Remove the files that only fed other transformations."""
-    intermediates = set(transformation.definition.outputs) - _delivered(transformation)
+    """Remove the files that only fed other transformations, and any partial results."""
+    intermediates = set(transformation.definition.made) - _delivered(transformation)
     return verdict(
         housekeeping.remove_files(intermediates, action_state), ActionResult.DONE, _IN_USE
     )

@@ -1,6 +1,5 @@
 """Packers that wait for a group to be complete, such as all the files of a sample."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import ClassVar
@@ -8,7 +7,6 @@ from typing import ClassVar
 from pydantic import Field
 
 from tsworkers.plugins import (
-    Json,
     PackerProposal,
     Parcel,
     PooledInput,
@@ -20,6 +18,7 @@ from tsworkers.plugins import (
     limits,
     value_of,
 )
+from tsworkers.plugins.packers.grouping import key_of
 
 
 class AllArgs(Strict):
@@ -60,7 +59,7 @@ def by_key(
     sizes: dict[str, set[int | None]] = defaultdict(set)
     for input_ in inputs:
         stated = value_of(input_.descriptor, packer_args.size_key or "")
-        if (key := _key(packer_args.keys, input_.descriptor)) is None:
+        if (key := key_of(packer_args.keys, input_.descriptor)) is None:
             yield Reject(input_.id, f"its descriptor lacks one of {packer_args.keys}")
         elif stated is not None and not count_in(stated):
             yield Reject(input_.id, f"its '{packer_args.size_key}' is not a count")
@@ -70,7 +69,7 @@ def by_key(
     packed = view.packed_groups(transformation, gathered) if packer_args.size_key else set()
     # At the end, a flush is an operator's word that a group will do as it is.
     missing = view.set_aside(transformation) if ended and gathered and not flush else ()
-    short = {_key(packer_args.keys, descriptor) for descriptor in missing}
+    short = {key_of(packer_args.keys, descriptor) for descriptor in missing}
     for key, ids in gathered.items():
         size = min(filter(None, sizes[key]), default=None)
         if fault := _miscounted(packer_args, len(ids), sizes[key], packed=key in packed):
@@ -116,8 +115,3 @@ def _whole(ids: list[int], group: str | None = None) -> Iterator[PackerProposal]
         yield from (Reject(id_, reason) for id_ in ids)
     elif ids:
         yield Parcel(ids, group=group)
-
-
-def _key(keys: list[str], descriptor: Json) -> str | None:
-    values = [value_of(descriptor, key) for key in keys]
-    return None if None in values else json.dumps(values, sort_keys=True)

@@ -1,12 +1,13 @@
-"""Grouping a stream of inputs within limits on files and bytes."""
+"""Grouping a stream of inputs by key, and within limits on files and bytes."""
 
+import json
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Annotated
 
 from pydantic import Field
 
-from tsworkers.plugins import PooledInput, limits
+from tsworkers.plugins import Json, PooledInput, limits, value_of
 
 FileCount = Annotated[int, Field(gt=0, le=limits.PARCEL_INPUTS)]
 
@@ -41,3 +42,9 @@ def groups(
             yield filling.pop(which).ids
     if remainder:
         yield from (group.ids for group in filling.values())
+
+
+def key_of(keys: list[str], descriptor: Json) -> str | None:
+    """Name the group that has a descriptor's values of these keys. None if it lacks one."""
+    values = [value_of(descriptor, key) for key in keys]
+    return None if None in values else json.dumps(values, sort_keys=True)
