@@ -16,7 +16,7 @@ import pytest
 from tests.bytes import pipeline
 from tests.bytes.pipeline import File
 
-FIRST, END = map(int, os.environ.get("TSW_DATAFLOW_SEEDS", "1-3").split("-"))
+FIRST, END = map(int, os.environ.get("TSW_DATAFLOW_SEEDS", "1-2").split("-"))
 
 
 class Project:

@@ -63,6 +63,18 @@ def test_a_range_that_fails_can_be_split_further(world):
     assert (plan.reused, plan.to_run) == (4, 0)
 
 
+def test_each_range_is_paired_with_what_came_from_its_whole_file(world):
+    pairs = []
+    world.fate = lambda job: pairs.extend(
+        (job.inputs[0].descriptor["events"], p.descriptor["events"])
+        for p in job.partners.get("index", ())
+    )
+    index = {"tool": {"inputs": {"index": "File"}}, "also": {"index": "a/out"}}
+    w = world.run(sheet(world, 5, 9), step("a"), step("r", source="items", packer=BY_FOUR, **index))
+    world.assert_completed(w)
+    assert sorted(pairs) == [(5, 5)] * 2 + [(9, 9)] * 3
+
+
 def test_a_rewind_feeds_no_range_again_and_a_whole_file_cannot_be_added(world):
     write_texts(world.directory, 1)
     file = str(world.directory / "data" / "0000.txt")

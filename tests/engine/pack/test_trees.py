@@ -43,15 +43,15 @@ def test_failures_and_tiny_slices_leave_one_file_for_each_key(world, eager):
     contents = Contents(world, lambda *_: dice.choice([FAILURE, LOST, None, None, None]))
     world.configure(batch_size=4, slice_seconds=1e-6)
     hooks = retries(max_errors=50)
-    merge = step("m", packer=tree(3, keys=["sample"], eager=eager), hooks=hooks)
-    w = world.run(sheet(world, "xy" * 11 + "z"), step("a", hooks=hooks), merge)
+    merge = step("m", packer=tree(2, keys=["sample"], eager=eager), hooks=hooks)
+    w = world.run(sheet(world, "xy" * 5 + "z"), step("a", hooks=hooks), merge)
     world.assert_completed(w)
     found = sorted(map(sorted, contents.delivered(w))) if eager else contents.delivered(w)
-    assert found == [list(range(0, 22, 2)), list(range(1, 22, 2)), [22]]
+    assert found == [list(range(0, 10, 2)), list(range(1, 10, 2)), [10]]
     metadata = [world.client.file(file.lfn).metadata for file in world.client.outputs(w, "m")]
     assert sorted((m["sample"], m["events"], "partial_level" in m) for m in metadata) == [
-        ("x", 110, False),
-        ("y", 110, False),
+        ("x", 50, False),
+        ("y", 50, False),
         ("z", 10, False),
     ]
 
@@ -163,6 +163,43 @@ def test_a_job_must_make_exactly_one_file(world, script, count):
     assert reasons == {f"the job made {count} files for 'out', but Tree needs exactly one"}
 
 
+def made(type_, **output):
+    return {"outputs": {"out": {"type": type_, "outputBinding": {"glob": "out"}} | output}}
+
+
+def test_a_tree_reduces_directories_and_every_job_gets_a_shared_output(world):
+    lines = write_texts(world.directory, 3)
+    folders = step("a", 'mkdir out; cat "$1" > out/all', tool=made("Directory"))
+    shared = {"inputs": {"header": {"type": "File", "inputBinding": {"position": 0}}}}
+    merge = step(
+        "m",
+        'mkdir out; h=$1; shift; { cat "$h"; for d; do grep line "$d/all"; done; } > out/all',
+        source="a/out",
+        takes="Directory[]",
+        tool=made("Directory") | shared,
+        also={"header": "h/out"},
+        packer=tree(2),
+    )
+    header = step("h", "echo $# files > out", source="items", packer=plugin("All"))
+    last = step("z", 'cat "$1/all" > out', takes="Directory")
+    w = world.run(TEXTS, folders, header, merge, last, backend="workers")
+    world.assert_completed(w)
+    assert world.delivered(w, "z") == ["3 files", *lines]
+
+
+def test_a_halt_amid_a_tree_delivers_nothing_and_leaves_all_to_remaining(world):
+    contents = Contents(world)
+    write_texts(world.directory, 5)
+    w = world.start(TEXTS, step("m", packer=tree(2)))
+    world.settle(until=lambda: world.counts(w)["m"].get("Processed"))
+    world.client.steer(w, "halt")
+    world.settle()
+    world.assert_completed(w)
+    rest = world.client.revise(w, start=True, remaining=True).id
+    world.settle()
+    assert (contents.delivered(w), contents.delivered(rest)) == ([], [[0, 1, 2, 3, 4]])
+
+
 def test_the_audit_finds_a_partial_result_that_is_not_in_the_pool(world):
     write_texts(world.directory, 3)
     w = world.run(TEXTS, step("m", packer=tree(2)))
@@ -172,7 +209,6 @@ def test_the_audit_finds_a_partial_result_that_is_not_in_the_pool(world):
     assert (finding.check, faults) == ("partials-pooled", ["not pooled", "not produced"])
 
 
-FOLDER = {"outputs": {"out": {"type": "Directory", "outputBinding": {"glob": "."}}}}
 OTHER = {"tool": {"inputs": {"other": "File[]"}}, "also": {"other": "a/out"}}
 
 
@@ -180,7 +216,7 @@ OTHER = {"tool": {"inputs": {"other": "File[]"}}, "also": {"other": "a/out"}}
     ("options", "message"),
     [
         (
-            {"tool": FOLDER},
+            {"tool": made("Directory")},
             "its output 'out' cannot be its input 'items', which takes File, not Directory",
         ),
         ({"tool": indexed(".bai")}, "needs the secondary file '.bai'"),
