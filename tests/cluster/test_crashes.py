@@ -38,8 +38,8 @@ POINTS = {
         "complete._settle", "failure_hook.handle_failures", "steer._when", "action_lists.run_list")),
     *(f"{where} {side} {call}" for side in ("before", "after") for where, call in (
         ("dispatch._submit", "submit"), ("stranded.recover", "find"), ("complete._settle_ended", "poll"),
-        ("complete._settle_ended", "forget"), ("slot._until_written", "end_if_running"), ("transfers._replicate", "write"),
-        ("transfers._replicate", "record_arrived"), ("transfers._remove", "remove"))),
+        ("complete._settle_ended", "forget"), ("slot._until_written", "end_if_running"), ("transfers._copy", "write"),
+        ("transfers._replicate", "record_arrived"), ("element.discard", "remove"))),
 }  # fmt: skip
 
 

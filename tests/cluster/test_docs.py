@@ -77,14 +77,6 @@ def test_the_reference_names_every_command_plugin_and_setting():
         "settings": Settings.model_fields,
     }
     for page, expected in names.items():
-        words = set(
-            re.findall(
-                r"[\w-]+",
-                " ".join(
-                    re.findall(
-                        "`([^`]+)`", (ROOT / "docs" / "reference" / f"{page}.md").read_text()
-                    )
-                ),
-            )
-        )
+        text = (ROOT / "docs" / "reference" / f"{page}.md").read_text().replace("```", "")
+        words = set(re.findall(r"[\w-]+", " ".join(re.findall("`([^`]+)`", text))))
         assert set(expected) - words == set()

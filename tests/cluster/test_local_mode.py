@@ -67,8 +67,7 @@ def test_shout_then_the_same_command_again(new_home, tmp_path):
 
     for path in sorted((folder / "data").iterdir())[3:]:
         path.unlink()
-    assert "the files of input 'texts'" in home(*command, cwd=folder, status=1)[1]
-    home(*command, "--new", cwd=folder)
+    assert "the files of input 'texts'" in home(*command, cwd=folder)[1]
     assert lines_in(folder / "out" / "merged") == ["LINE 0", "LINE 1", "LINE 2"]
     assert [lines_in(path) for path in (folder / "out").glob("merged.*")] == [lines]
 

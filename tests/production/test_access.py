@@ -12,6 +12,7 @@ RANKS = ["viewer", "submitter", "owner", "operator", "admin"]
 # The least that each route needs, where that differs from the rule in `least_rank`.
 EXCEPTIONS = {
     "POST /v1/workgraphs": "submitter",
+    "POST /v1/plans": "submitter",
     "POST /v1/files/search": "viewer",
     "POST /v1/workgraphs/{workgraph}/steps/{step}/inputs/search": "viewer",
     # The sign-off itself decides; see test_a_sign_off_needs_its_named_role.
