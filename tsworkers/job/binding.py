@@ -11,10 +11,10 @@ from tsworkers.cwl.load import LoadedProcess, Parameter, misfit
 from tsworkers.job.errors import JobFailed
 from tsworkers.job.staging import Stager
 from tsworkers.model.cells import number_in, value_of
-from tsworkers.model.definition import parameter_of
+from tsworkers.model.definition import PlainValues, parameter_of
 from tsworkers.model.identity import Json, seed_of
-from tsworkers.model.jobs import VALUE_FILE, VALUE_FORMAT, Job, JobInput
-from tsworkers.model.values import objects_in
+from tsworkers.model.jobs import ELEMENT_KEY, EMPTY_FORMAT, VALUE_FILE, VALUE_FORMAT, Job, JobInput
+from tsworkers.model.values import located_in
 from tsworkers.storage.versions import stored_constant
 
 _NUMERIC = frozenset({"int", "long", "float", "double"})
@@ -29,6 +29,8 @@ class Binder:
 
     def input_object(self) -> dict[str, Any]:
         job, values = self._job, dict[str, Any]()
+        if job.plain:
+            return self._plain_object(job.plain)
         # By parameter: the names of its sources, in the document's order.
         sources: dict[str, list[str]] = defaultdict(list)
         fed = job.partners | ({job.driving_input: job.inputs} if job.driving_input else {})
@@ -50,6 +52,42 @@ class Binder:
                 values[name] = self._constant(job.constants[name])
         return values
 
+    def _plain_object(self, plain: PlainValues) -> dict[str, Any]:
+        """In a plain workflow each value arrives as it was made, whatever the process asks for."""
+        job = self._job
+        given, fed = dict(job.constants), dict(job.partners)
+        if job.driving_input in self._process.inputs:
+            fed[job.driving_input] = job.inputs
+        elif job.driving_input:
+            given |= json.loads(job.inputs[0].descriptor[ELEMENT_KEY])
+        values = {name: self._constant(value) for name, value in given.items()}
+        # Its other fed inputs only bring the files that its element names.
+        for name in fed.keys() & self._process.inputs.keys():
+            if not (entries := [input_.lfn for input_ in fed[name] if input_.lfn]):
+                raise JobFailed(f"no job has made '{name}'")
+            elements = [
+                self._as_made(lfn, shared=name in job.shared)
+                for lfn in entries
+                if job.files[lfn].format != EMPTY_FORMAT
+            ]
+            values[name] = elements if name in plain.array_inputs else elements[0]
+        return values
+
+    def _as_made(self, lfn: str, *, shared: bool) -> object:
+        version = self._job.files[lfn]
+        path = self._stager.stage(lfn, constant=shared, with_secondary=bool(version.secondary))
+        if version.format == VALUE_FORMAT:
+            return _read_value(path)
+        file: Json = _named(lfn) | {"location": path.as_uri()}
+        if version.format:
+            file["format"] = version.format
+        for name in sorted(version.secondary):
+            self._stager.look_for(beside := path.with_name(name))
+            file.setdefault("secondaryFiles", []).append(
+                _named(name) | {"location": beside.as_uri()}
+            )
+        return file
+
     def _value(self, parameter: Parameter, input_: JobInput, *, shared: bool) -> object:
         if input_.lfn is None:
             return _seed(parameter, input_.descriptor)
@@ -58,11 +96,7 @@ class Binder:
             return _read_value(self._stager.stage(input_.lfn, constant=shared))
         if parameter.types == {"string"}:
             return self._stager.url(input_.lfn, constant=shared)
-        file = {
-            "class": "Directory" if input_.lfn.endswith("/") else "File",
-            "location": self._staged(input_.lfn, constant=shared),
-            "basename": PurePosixPath(input_.lfn).name,
-        }
+        file = _named(input_.lfn) | {"location": self._staged(input_.lfn, constant=shared)}
         if file["class"] == "File" and (format_ := self._format(parameter, format_)):
             file["format"] = format_
         return file
@@ -131,12 +165,19 @@ def _as_asked(parameter: Parameter, sources: list[list[object]], *, flattened: b
     return values[0] if values else None
 
 
+def _named(lfn: str) -> dict[str, str]:
+    return {
+        "class": "Directory" if lfn.endswith("/") else "File",
+        "basename": PurePosixPath(lfn).name,
+    }
+
+
 def _read_value(stored: Path) -> object:
-    value = json.loads((stored / VALUE_FILE if stored.is_dir() else stored).read_bytes())
-    for node in objects_in(value):
-        if node.get("class") in ("File", "Directory"):
-            node["location"] = f"{stored.as_uri()}/{node['location']}"
-    return value
+    try:
+        text = (stored / VALUE_FILE if stored.is_dir() else stored).read_bytes()
+    except FileNotFoundError:  # as in an outline, for which nothing is staged
+        raise JobFailed("a value that another job made cannot be read") from None
+    return located_in(json.loads(text), stored.as_uri())
 
 
 def unusable(process: LoadedProcess, driving: str, lfn: str | None, descriptor: Json) -> str | None:

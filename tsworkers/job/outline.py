@@ -20,6 +20,9 @@ class _Unstaged(Stager):
     def url(self, lfn: str, *, constant: bool) -> str:
         return lfn
 
+    def look_for(self, path: Path) -> None:
+        pass
+
     def stage(self, lfn: str, *, constant: bool, with_secondary: bool = False) -> Path:
         path = self.directory / "unstaged" / lfn.lstrip("/")
         if version := self._job.files.get(lfn):

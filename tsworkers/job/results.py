@@ -1,9 +1,10 @@
 """Collecting what a job made, and storing it in the job's own directory."""
 
+import itertools
 import json
 import stat
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
@@ -19,6 +20,7 @@ from tsworkers.model import limits
 from tsworkers.model.errors import explain
 from tsworkers.model.identity import storable
 from tsworkers.model.jobs import (
+    EMPTY_FORMAT,
     LOG_PATH,
     SANDBOX,
     VALUE_FILE,
@@ -40,12 +42,10 @@ class Results:
         self._directory = directory
 
     def store_outputs(self, outputs: Mapping[str, Any]) -> list[OutputFile]:
-        """Store each File, Directory or plain value of an output as one entry, however arrays nest."""
         stored = []
         for name in self._job.outputs:
             taken: set[str] = set()
-            for position, item in enumerate(_items(outputs.get(name))):
-                file = item if _is_file(item) else self._as_file(item)
+            for position, file in enumerate(self._entries(name, outputs.get(name))):
                 family = [file, *_items(file.get("secondaryFiles"))]
                 basenames = {part["basename"] for part in family}
                 folder = f"{name}.{position}" if taken & basenames else name
@@ -61,19 +61,32 @@ class Results:
                 )
         return stored
 
+    def _entries(self, name: str, value: Any) -> Sequence[CwlFile]:
+        """Each File, Directory or other value is one entry. Only a plain workflow's keep their nesting."""
+        if (plain := self._job.plain) is None:
+            return [item if _is_file(item) else self._as_file(item) for item in _items(value)]
+        items = value if name in plain.array_outputs else [value]
+        if not isinstance(items, list):
+            raise JobFailed(f"the output '{name}' is not an array")
+        entries = [item if _fits_an_entry(item) else self._as_file(item) for item in items]
+        return entries or [{**self._as_file([]), "format": EMPTY_FORMAT}]
+
     def _as_file(self, value: Any) -> CwlFile:
         """Write a plain value as JSON. If it has Files in it, they go into one folder with that."""
-        folder = Path(tempfile.mkdtemp(dir=self._directory))
+        folder, numbers = Path(tempfile.mkdtemp(dir=self._directory)), itertools.count(1)
 
         def moved(node: Any, beside: Path | None = None) -> Any:
             if isinstance(node, list):
                 return [moved(item, beside) for item in node]
             if not _is_file(node):
                 return {k: moved(v) for k, v in node.items()} if isinstance(node, Mapping) else node
-            beside = beside or Path(tempfile.mkdtemp(dir=folder))
+            beside = beside or folder / str(next(numbers))
+            beside.mkdir(exist_ok=True)
             (beside / node["basename"]).symlink_to(self._source(node))
-            kept = {key: node[key] for key in ("class", "basename", "format") if key in node}
-            if node.get("secondaryFiles"):
+            kept = {
+                key: node[key] for key in ("class", "basename", "format", "contents") if key in node
+            }
+            if "secondaryFiles" in node:
                 kept["secondaryFiles"] = moved(node["secondaryFiles"], beside)
             return kept | {"location": f"{beside.name}/{quote(node['basename'])}"}
 
@@ -220,6 +233,23 @@ def _items(value: object) -> Iterator[Any]:
             yield from _items(item)
     elif value is not None:
         yield value
+
+
+def _fits_an_entry(value: Any) -> bool:
+    """Whether it is a File or a Directory that the catalogue can give back just as it is.
+
+    That keeps a file's format and the names of its secondary files, but no more, and not their order.
+    """
+    if not _is_file(value) or "contents" in value:
+        return False
+    secondary = value.get("secondaryFiles")
+    if not secondary:
+        return secondary is None
+    names = [part["basename"] for part in secondary]
+    return names == sorted(names) and all(
+        part["class"] == "File" and not part.keys() & {"format", "contents", "secondaryFiles"}
+        for part in secondary
+    )
 
 
 def _is_file(value: object) -> bool:

@@ -21,6 +21,8 @@ class Bundle(BaseModel):
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     document: str
+    # The id of the process to run, in a document that has several.
+    process: str = "main"
     inputs: str | None = None
     # An empty folder's path ends in `/`.
     files: dict[str, bytes]
@@ -76,6 +78,18 @@ def parameter_of(partner_input: str) -> str:
     return partner_input.partition("#")[0]
 
 
+class PlainValues(BaseModel):
+    """How a job of a plain workflow reads and writes CWL values, so that none loses its shape.
+
+    An array is an entry for each element, or one entry that says that it is empty. Any other value,
+    null included, is one entry.
+    """
+
+    # The inputs whose entries are the elements of an array, and the outputs that are stored so.
+    array_inputs: list[str] = []
+    array_outputs: list[str] = []
+
+
 class TransformationDefinition(BaseModel):
     """The part of a transformation that never changes."""
 
@@ -90,6 +104,7 @@ class TransformationDefinition(BaseModel):
     joins: dict[str, Join] = {}
     # The inputs with several sources whose `linkMerge` is `merge_flattened`.
     flattened: list[str] = []
+    plain: PlainValues | None = None
     after: list[Wait] = []
     constants: dict[str, Any] = {}
     outputs: list[str] = []
@@ -135,6 +150,8 @@ class WorkgraphDefinition(BaseModel):
     scouting_hook: Plugin
     active_hooks: list[Plugin]
     user_job: bool = False
+    # Set for a plain workflow: the outputs that are stored as an entry for each element.
+    array_outputs: list[str] | None = None
     # The `secondaryFiles` of every step's inputs, apart from expressions.
     secondary_patterns: list[str] = []
 

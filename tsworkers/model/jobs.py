@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, RootModel
 
-from tsworkers.model.definition import Process, Transfer
+from tsworkers.model.definition import PlainValues, Process, Transfer
 from tsworkers.model.hints import Requirements, Strict
 from tsworkers.model.identity import Json
 from tsworkers.model.resources import Figures
@@ -36,6 +36,7 @@ class Job(BaseModel):
     # Those of them that every job gets, and the inputs whose several sources are flattened into one list.
     shared: list[str] = Field(default_factory=list)
     flattened: list[str] = Field(default_factory=list)
+    plain: PlainValues | None = None
     # A File on a storage element has an `lfn` instead of a location, and a Directory `replicas`.
     constants: dict[str, Any]
     # The version of each input, partner and constant that is on a storage element, by LFN.
@@ -166,6 +167,10 @@ class Simulation(Strict):
 VALUE_FORMAT = "tsworkers:value"
 # That file's name. If the value has files in it, the output is a Directory that has them too.
 VALUE_FILE = "value.json"
+# The format of the one entry that stands for a plain workflow's empty array.
+EMPTY_FORMAT = "tsworkers:empty"
+# In the descriptor of a scattered step's input: its job's own part of the input object, as JSON text.
+ELEMENT_KEY = "element"
 
 SANDBOX = ".sandbox"
 LOG_PATH = f"{SANDBOX}/job.log"

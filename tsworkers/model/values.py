@@ -12,3 +12,14 @@ def objects_in(value: object) -> Iterator[dict[str, Any]]:
     if isinstance(value, list):
         for item in value:
             yield from objects_in(item)
+
+
+def files_in(value: object) -> Iterator[dict[str, Any]]:
+    return (node for node in objects_in(value) if node.get("class") in ("File", "Directory"))
+
+
+def located_in(value: object, folder_uri: str) -> object:
+    """Give the files of a stored value, which are named within its folder, their whole locations."""
+    for file in files_in(value):
+        file["location"] = f"{folder_uri}/{file['location']}"
+    return value

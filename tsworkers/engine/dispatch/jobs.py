@@ -57,6 +57,7 @@ def jobs_for(
                 partners=joined,
                 shared=shared,
                 flattened=definition.flattened,
+                plain=definition.plain,
                 constants=definition.constants,
                 files={lfn: files[lfn] for lfn in read if lfn in files},
                 staged_on=staged_on,
