@@ -9,16 +9,22 @@ from tsworkers.cwl.load import LoadedProcess
 
 
 def check_runnable(
-    process: LoadedProcess, path: str | None, diagnostics: Diagnostics, place: Place
+    process: LoadedProcess,
+    path: str | None,
+    diagnostics: Diagnostics,
+    place: Place,
+    *,
+    whole: bool = False,
 ) -> None:
     """Report what would make every job of a process fail.
 
-    `path` is the PATH that jobs will have, if they run on this machine.
+    `path` is the PATH that jobs will have, if they run on this machine. A job that is a `whole`
+    workflow makes anew whatever its steps update in place.
     """
     engine = containers.find_engine() if process.containers and path is not None else None
     if process.containers == "required" and path is not None and not engine:
         diagnostics.error_on_submission("unsupported", f"{containers.NO_ENGINE}.", place)
-    if process.updates_in_place:
+    if process.updates_in_place and not whole:
         message = "a retried job needs its inputs unchanged. Remove InplaceUpdateRequirement."
         diagnostics.error("unsupported", message, place)
     for tool in process.command_line_tools():
