@@ -109,6 +109,23 @@ def read(db: Session, stream_id: int, after: int, limit: int) -> list[tuple[int,
     ]
 
 
+def places_and_formats(
+    db: Session, stream_id: int, after: int, until: int
+) -> dict[int, tuple[str, str | None]]:
+    """Those of the files of some entries, by id."""
+    rows = db.rows(
+        f"""
+        SELECT e.id, coalesce(e.place, {places.of_number("e.number")}), f.format
+        FROM {FILES} e, LATERAL (SELECT * FROM files WHERE id = e.id {PER_ROW}) f
+        WHERE e.stream_id = %(id)s AND e.number > %(after)s AND e.number <= %(until)s
+        """,
+        id=stream_id,
+        after=after,
+        until=until,
+    )
+    return {id_: (place, format_) for id_, place, format_ in rows}
+
+
 def intact(db: Session, stream_id: int) -> bool:
     """Whether none of its files has been removed."""
     return not db.value(

@@ -134,6 +134,8 @@ class WorkgraphReport(WorkgraphSummary):
     # Every status that it has had, in order.
     history: list[WorkgraphStatus]
     outputs: list[str]
+    # Set for a plain workflow: the outputs that have a file for each element of an array.
+    array_outputs: list[str] | None = None
     # Some of its deliverables that are withdrawn, or that descend from a withdrawn file.
     tainted: list[str]
     errors: list[RoleError]
@@ -254,6 +256,10 @@ class FileReport(BaseModel):
     executable: bool
     # None for a simulated file.
     url: str | None
+    # Sorts an output's files in the order of their inputs. Secondary files have their primary's.
+    place: str = ""
+    secondary: bool = False
+    format: str | None = None
 
 
 class FolderPart(BaseModel):

@@ -34,6 +34,14 @@ def output_files(
     stream_id, number = streams.place_of(work.db, ids, after) or (ids[0], 0)
     found: list[FileReport] = []
     for position in range(ids.index(stream_id), len(ids)):
+        files = catalogue.of_stream(
+            work.db, ids[position], number, max(limit - len(found), 0), Among.DELIVERED
+        )
+        details = (
+            streams.places_and_formats(work.db, ids[position], number, files[-1].number or 0)
+            if files
+            else {}
+        )
         found += (
             FileReport(
                 id=file.id,
@@ -44,10 +52,11 @@ def output_files(
                 checksum=file.checksum,
                 executable=bool(file.executable),
                 url=best_url(work, file),
+                place=details[file.id][0],
+                secondary=file.descriptor is None,
+                format=details[file.id][1],
             )
-            for file in catalogue.of_stream(
-                work.db, ids[position], number, max(limit - len(found), 0), Among.DELIVERED
-            )
+            for file in files
         )
         number = 0
     return found

@@ -45,6 +45,7 @@ def status(db: Session, reference: str, *, destructive: bool = False) -> Workgra
             "history": history,
             "tainted": tainted,
             "outputs": list(snapshot.workgraph.definition.outputs),
+            "array_outputs": snapshot.workgraph.definition.array_outputs,
             "errors": snapshot.errors(None),
             "transformations": [
                 _transformation(snapshot, transformation, moved)
