@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from tsworkers import walking
+from tsworkers.compiler.namespace import is_plain
 from tsworkers.compiler.parsing import Place, Unreadable, parse
 from tsworkers.model import limits
 from tsworkers.model.definition import Bundle
@@ -138,7 +139,12 @@ class _Disk(Sources):
 
 
 def gather(
-    document: Path, inputs: Path | None = None, *, user_job: bool = False, attach: bool = False
+    document: Path,
+    inputs: Path | None = None,
+    *,
+    process: str = "main",
+    user_job: bool = False,
+    attach: bool = False,
 ) -> Bundle:
     """Bundle a document. Whatever is wrong with it is left for the compiler to report.
 
@@ -148,6 +154,7 @@ def gather(
     paths = [os.path.normpath(path.absolute()) for path in (document, inputs) if path]
     bundle = Bundle(
         document=paths[0],
+        process=process,
         inputs=paths[1] if inputs else None,
         files={},
         user_job=user_job,
@@ -159,4 +166,8 @@ def gather(
             disk.closure(
                 disk.parse(path), path, attach=bundle.attached, absolute=path == bundle.inputs
             )
+    with suppress(Unreadable):
+        # cwltool reads a plain workflow's defaults itself, inside the job.
+        if is_plain(root := disk.parse(paths[0])):
+            disk.closure(root, paths[0])
     return bundle

@@ -10,6 +10,8 @@ from tsworkers.compiler.diagnostics import Diagnostics
 from tsworkers.compiler.document import Document, Hint, Step, read
 from tsworkers.compiler.graph import Graph, Node
 from tsworkers.compiler.parsing import Map
+from tsworkers.compiler.plain.fitting import PlainGraph, PlainSteps
+from tsworkers.compiler.plain.rewriting import Rewritten, rewrite
 from tsworkers.compiler.processes import Bodies, digest
 from tsworkers.compiler.shorthands import expand_run_process
 from tsworkers.compiler.steps import Steps
@@ -39,16 +41,27 @@ def compile_bundle(
     sources = Sources(bundle)
     if (document := read(sources, diagnostics)) is None:
         return None, diagnostics.problems
+    plain = None
+    if document.plain:
+        if (plain := rewrite(document, sources, settings, diagnostics)) is None:
+            return None, diagnostics.problems
+        document = plain.document
     expand_run_process(document)
-    compiled = _Compiler(document, sources, settings, diagnostics).workgraph(backend)
+    compiled = _Compiler(document, plain, sources, settings, diagnostics).workgraph(backend)
     return None if diagnostics.failed else compiled, diagnostics.problems
 
 
 class _Compiler:
     def __init__(
-        self, document: Document, sources: Sources, settings: Settings, diagnostics: Diagnostics
+        self,
+        document: Document,
+        plain: Rewritten | None,
+        sources: Sources,
+        settings: Settings,
+        diagnostics: Diagnostics,
     ) -> None:
         self._document = document
+        self._plain = plain
         self._settings = settings
         self._diagnostics = diagnostics
         self._storage = Storage(settings)
@@ -61,10 +74,14 @@ class _Compiler:
         inherited = () if document.user_job else (layer.workgraph for layer in self._layers)
         self._hint = defaults.layered(*inherited, written)
         hints = {name: self._step_hint(step) for name, step in document.steps.items()}
-        self._constants = Constants(document, sources, self._storage, diagnostics)
+        self._constants = (
+            plain.constants if plain else Constants(document, sources, self._storage, diagnostics)
+        )
         bodies = Bodies(document, sources, diagnostics)
-        self._steps = Steps(
-            bodies, self._constants, settings, diagnostics, user_job=document.user_job
+        self._steps = (
+            PlainSteps(plain, settings, diagnostics)
+            if plain
+            else Steps(bodies, self._constants, settings, diagnostics, user_job=document.user_job)
         )
         self._surveys: dict[str, Survey] = {}
         self._empty: dict[str, Problem] = {}
@@ -77,7 +94,11 @@ class _Compiler:
         sheets = {
             n: sheet for n, f in self._feeders.items() if (sheet := getattr(f.args, "sheet", None))
         }
-        self._graph = Graph(document, self._hint, hints, sheets, diagnostics)
+        self._graph = (
+            PlainGraph(plain, hints)
+            if plain
+            else Graph(document, self._hint, hints, sheets, diagnostics)
+        )
 
     def workgraph(self, backend: str | None) -> CompiledWorkgraph:
         document, hint = self._document, self._hint
@@ -109,6 +130,7 @@ class _Compiler:
                         for transformation in transformations
                     },
                     compiler.versions,
+                    *([self._plain.elements] if self._plain else []),
                 ]
             ),
             **{files_of_input(name): s.digest for name, s in self._surveys.items() if s.digest},
@@ -158,6 +180,7 @@ class _Compiler:
             scouting_hook=binder.bind(points.SCOUTING_HOOK, scouting_hook).plugin,
             active_hooks=[binder.bind(points.WORKGRAPH_HOOK, h).plugin for h in active.values()],
             user_job=user_job,
+            array_outputs=self._plain.array_outputs if self._plain else None,
             secondary_patterns=sorted(self._steps.secondary_patterns),
         )
 

@@ -10,7 +10,7 @@ from tsworkers.compiler.diagnostics import Diagnostics
 from tsworkers.compiler.document import Document, Link
 from tsworkers.compiler.parsing import Map, Place, Seq, Unreadable
 from tsworkers.model.errors import suggest
-from tsworkers.model.values import objects_in
+from tsworkers.model.values import files_in, objects_in
 from tsworkers.model.versions import Existing
 from tsworkers.settings import HOST
 from tsworkers.storage import Storage
@@ -44,6 +44,8 @@ class Constants:
             optional = input_.feeder or document.user_job or _optional(input_.node.get("type"))
             if self._values[name] is None and not optional:
                 self.unsupplied.add(name)
+        if document.plain:
+            self._expand_formats(document, supplied)
 
     def of(self, link: Link) -> object:
         """What a step's input receives, as a CWL value."""
@@ -60,6 +62,9 @@ class Constants:
             if supplied is None
             else supplied
         )
+
+    def value(self, name: str) -> Any:
+        return self._values[name]
 
     def attachments(self, value: object) -> set[str]:
         """The bundled files that a value names, which travel with the process."""
@@ -112,6 +117,8 @@ class Constants:
                 "bad-value", "the inputs must be a map of ids to values.", Place(path)
             )
             return {}
+        if document.plain:
+            return self._as_cwltool_reads(document, supplied)
         for name, place in supplied.places.items():
             if name not in document.inputs:
                 message = f"the document has no input '{name}'. {suggest(name, document.inputs)}"
@@ -120,6 +127,31 @@ class Constants:
                 message = f"'{name}' comes from its feeder. Change the feeder's `args` instead."
                 self._diagnostics.error("bad-value", message, place)
         return supplied
+
+    def _as_cwltool_reads(self, document: Document, supplied: Map) -> dict[str, Any]:
+        """A plain workflow's input object may have other names, and prefixes in its formats."""
+        for name, place in supplied.places.items():
+            if name.endswith((":requirements", "#requirements", ":overrides", "#overrides")):
+                message = f"'{name}' is not read from an inputs file. Put it in the workflow."
+                self._diagnostics.error("unsupported", message, place)
+            elif name not in document.inputs and not name.startswith("$") and ":" not in name:
+                message = f"the document has no input '{name}'. {suggest(name, document.inputs)}"
+                self._diagnostics.warning("unknown-input", message, place)
+        for node in objects_in(supplied):
+            if directives := node.keys() & {"$import", "$include", "$mixin"}:
+                message = (
+                    f"`{directives.pop()}` is not read in an inputs file. Write the value out."
+                )
+                self._diagnostics.error("unsupported", message, supplied.place)
+        return supplied
+
+    def _expand_formats(self, document: Document, supplied: dict[str, Any]) -> None:
+        declared = (source.get("$namespaces") for source in (supplied, document.root))
+        prefixes = {k: v for found in declared if isinstance(found, dict) for k, v in found.items()}
+        for file in files_in(self._values):
+            prefix, _, rest = str(file.get("format")).partition(":")
+            if prefix in prefixes:
+                file["format"] = f"{prefixes[prefix]}{rest}"
 
     def _located(self, value: object, place: Place) -> object:
         """A copy in which each File and Directory has an absolute location."""

@@ -3,18 +3,18 @@
 cwltool cannot do this for us: it stops at the first fault, and rewrites names inside hints.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
 from tsworkers.compiler.bundling import Sources, resolve
 from tsworkers.compiler.diagnostics import Diagnostics
+from tsworkers.compiler.namespace import dirac_name, is_plain
 from tsworkers.compiler.parsing import Map, Place, Seq, Unreadable
 from tsworkers.model import limits
 from tsworkers.model.definition import JOB_STEP
 from tsworkers.model.errors import suggest
-from tsworkers.model.hints import NAMESPACE
 
 _COMMON = {"id", "label", "doc"}
 _PARAMETER = _COMMON | {"type", "format", "secondaryFiles", "streamable"}
@@ -73,16 +73,13 @@ class Document:
     steps: dict[str, Step]
     outputs: dict[str, Link]
     user_job: bool = False
+    # Whether it has no `dirac:` field, and so is to be rewritten by `compiler/plain`.
+    plain: bool = False
 
-
-def dirac_name(key: str, root: Map) -> str | None:
-    """`Feeder` for `dirac:Feeder`, however the document spells the namespace."""
-    namespaces = root.get("$namespaces")
-    declared = namespaces if isinstance(namespaces, Map) else {}
-    prefixes = [f"{prefix}:" for prefix, iri in declared.items() if iri == NAMESPACE]
-    return next(
-        (key[len(p) :] for p in (NAMESPACE, "dirac:", *prefixes) if key.startswith(p)), None
-    )
+    @property
+    def reference(self) -> str:
+        """What a `run` beside the document would call its process."""
+        return _reference(self.path, self.root, self.workflow)
 
 
 def read(sources: Sources, diagnostics: Diagnostics) -> Document | None:
@@ -101,24 +98,30 @@ class _Reader:
         self._imports = 0
         self._root = self._expanded(sources.parse(self._path), 0)
         self._workflow = self._main()
-        self._id = str(self._workflow.get("id") or "").rpartition("#")[2]
+        self._id = _id_of(self._workflow)
 
     def document(self) -> Document:
         workflow = self._workflow
         hint, job = self._hint(workflow, "Workgraph"), self._hint(workflow, "Job")
         if hint is None and (job or self._sources.bundle.user_job):
             return self._job(job or Hint(Map(workflow.place), workflow.place))
+        if "class" in workflow and is_plain(self._root):
+            return self._plain()
         if workflow.get("class") != "Workflow" or hint is None:
             raise Unreadable(
                 "not-a-workgraph",
                 "a workgraph is a `class: Workflow` with `hints: {dirac:Workgraph: {}}`. "
-                "Add that hint, or name the workflow that has it.",
+                "Add that hint, or remove every `dirac:` field to run it as plain CWL.",
                 workflow.places.get("class", workflow.place),
             )
         self._diagnostics.unknown_fields(workflow, _FIELDS["workflow"], "a workflow")
         if self._root.get("cwlVersion") not in ("v1.0", "v1.1", "v1.2"):
             place = self._root.places.get("cwlVersion", self._root.place)
             self._diagnostics.error("bad-value", "write `cwlVersion: v1.2`.", place)
+        return self._with_parts(hint)
+
+    def _with_parts(self, hint: Hint) -> Document:
+        workflow = self._workflow
         inputs = {
             name: WorkgraphInput(name, node, self._extension(node, "Feeder"))
             for name, node in self._entries(workflow, "inputs", "input", "type").items()
@@ -136,6 +139,18 @@ class _Reader:
             outputs={name: self._link(node, "outputSource") for name, node in outputs.items()},
         )
 
+    def _plain(self) -> Document:
+        """Whether it is valid is for cwltool to say. What we cannot take apart is left without steps."""
+        hint = Hint(Map(self._workflow.place), self._workflow.place)
+        if self._workflow["class"] == "Workflow":
+            self._diagnostics = Diagnostics(submitting=False)
+            document = self._with_parts(hint)
+            if not self._diagnostics.failed:
+                return replace(document, plain=True)
+        return Document(
+            self._path, self._name(), self._root, self._workflow, hint, {}, {}, {}, plain=True
+        )
+
     def _name(self) -> str:
         return (
             PurePosixPath(self._path).stem
@@ -150,11 +165,7 @@ class _Reader:
             self._entries(process, side, None, "type") for side in ("inputs", "outputs")
         )
         node = Map(place)
-        node.put(
-            "run",
-            quote(PurePosixPath(self._path).name) + ("" if process is self._root else "#main"),
-            place,
-        )
+        node.put("run", _reference(self._path, self._root, process), place)
         links = {name: Link(Map(entry.place), [name]) for name, entry in inputs.items()}
         step = Step(
             JOB_STEP, node, hint, links, {name: entry.place for name, entry in outputs.items()}
@@ -179,11 +190,12 @@ class _Reader:
             )
         if not isinstance(graph := self._root.get("$graph"), Seq):
             return self._root
+        wanted = self._sources.bundle.process
         for process in graph:
-            if isinstance(process, Map) and str(process.get("id")).lstrip("#") == "main":
+            if isinstance(process, Map) and _id_of(process) == wanted:
                 return process
         raise Unreadable(
-            "not-a-workgraph", "the `$graph` has no process with `id: main`.", graph.place
+            "not-a-workgraph", f"the `$graph` has no process with `id: {wanted}`.", graph.place
         )
 
     def _expanded(self, node: Any, depth: int) -> Any:
@@ -291,6 +303,14 @@ class _Reader:
                     node[key] = value.rpartition("/")[2]
                 self._unpacked(value)
         return node
+
+
+def _id_of(process: Map) -> str:
+    return str(process.get("id") or "").rpartition("#")[2]
+
+
+def _reference(path: str, root: Map, process: Map) -> str:
+    return quote(PurePosixPath(path).name) + ("" if process is root else f"#{_id_of(process)}")
 
 
 def usable_name(name: str) -> bool:

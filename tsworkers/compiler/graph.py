@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from tsworkers.compiler.diagnostics import Diagnostics
-from tsworkers.compiler.document import Document, Hint, Link, Step, dirac_name, usable_name
+from tsworkers.compiler.document import Document, Hint, Link, Step, usable_name
+from tsworkers.compiler.namespace import dirac_name
 from tsworkers.compiler.parsing import Map, Place, locate
 from tsworkers.compiler.wiring import Shape, Wirer
 from tsworkers.model.definition import Join, Transfer

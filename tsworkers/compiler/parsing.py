@@ -43,6 +43,21 @@ class Unreadable(Exception):
         self.place = place
 
 
+def placed(value: Any, place: Place) -> Any:
+    """A copy of a generated value that looks as if all of it had been written at one place."""
+    if isinstance(value, list):
+        items = Seq(place)
+        items.extend(placed(item, place) for item in value)
+        items.places = dict.fromkeys(range(len(items)), place)
+        return items
+    if not isinstance(value, dict):
+        return value
+    entries = Map(place)
+    for key, item in value.items():
+        entries.put(key, placed(item, place), place)
+    return entries
+
+
 def locate(node: object, path: Sequence[object], fallback: Place) -> Place:
     """Return the file and line of the deepest part of `path` that exists in the document."""
     for key in path:

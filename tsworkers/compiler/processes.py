@@ -11,7 +11,8 @@ from typing import Any
 
 from tsworkers.compiler.bundling import Sources, resolve
 from tsworkers.compiler.diagnostics import Diagnostics
-from tsworkers.compiler.document import Document, Step, dirac_name
+from tsworkers.compiler.document import Document, Step
+from tsworkers.compiler.namespace import dirac_name
 from tsworkers.compiler.parsing import Map, Place, Seq, Unreadable
 from tsworkers.cwl.load import InvalidProcess, LoadedProcess, load
 from tsworkers.model.definition import Process

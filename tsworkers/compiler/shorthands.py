@@ -4,7 +4,7 @@ from typing import cast
 
 from tsworkers.compiler import defaults
 from tsworkers.compiler.document import Document, Hint, Link, Step
-from tsworkers.compiler.parsing import Map, Place
+from tsworkers.compiler.parsing import Map, Place, placed
 from tsworkers.plugins import RunsProcess, registry
 
 
@@ -40,7 +40,4 @@ def _finalizing_actions(step: Step) -> list[Map]:
 
 
 def _map(place: Place, **fields: object) -> Map:
-    node = Map(place)
-    for key, value in fields.items():
-        node.put(key, value, place)
-    return node
+    return cast(Map, placed(fields, place))

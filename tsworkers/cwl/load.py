@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from threading import Lock
-from typing import Any, Literal
+from typing import Any, Literal, cast
 from urllib.parse import unquote
 
 from cwltool import process as cwltool_process
@@ -83,6 +83,12 @@ class Parameter:
         return self.declaration.get(NAMESPACE + name, self.declaration.get(f"dirac:{name}"))
 
     @property
+    def always_array(self) -> bool:
+        """Whether its type allows nothing else, not even null."""
+        types = _alternatives(self.declaration["type"])
+        return all(isinstance(t, Mapping) and t["type"] == "array" for t in types)
+
+    @property
     def parcel_value(self) -> str | None:
         """The value that each parcel supplies for this input, if any."""
         implied = "output_prefix" if self.name == "output-prefix" else None
@@ -142,6 +148,18 @@ class LoadedProcess:
     def requirement(self, name: str) -> Mapping[str, Any]:
         """A requirement or hint, which is empty if the process has none."""
         return self.tool.get_requirement(name)[0] or {}
+
+    def only_step(self) -> "LoadedProcess":
+        """What a workflow of one step runs."""
+        return LoadedProcess.of(cast(Any, self.tool).steps[0].embedded_tool)
+
+    @property
+    def scatters(self) -> bool:
+        """Whether it is a workflow with a scatter at any depth."""
+        return any(
+            "scatter" in step.tool or LoadedProcess.of(step.embedded_tool).scatters
+            for step in getattr(self.tool, "steps", ())
+        )
 
     def command_line_tools(self) -> list[cwltool_process.Process]:
         """The process itself if it is a command-line tool, or else the tools at any depth in it."""
@@ -241,12 +259,12 @@ def _alternatives(type_: Any) -> list[Any]:
     return list(type_) if isinstance(type_, list) else [type_]
 
 
-def misfit(process: LoadedProcess, name: str, value: object) -> str | None:
-    """Return why a value does not fit an input's type, or None if it does."""
+def misfit(process: LoadedProcess, name: str, value: object, *, strict: bool = True) -> str | None:
+    """Return why a value does not fit an input's type, or None. `strict` refuses unknown fields."""
     record: Any = process.tool.names.get_name("input_record_schema", None)
     schema: Schema = next(field.type for field in record.fields if field.name == name)
     try:
-        validate_ex(schema, value, vocab=cwltool_process.INPUT_OBJ_VOCAB)  # type: ignore[attr-defined]
+        validate_ex(schema, value, strict=strict, vocab=cwltool_process.INPUT_OBJ_VOCAB)  # type: ignore[attr-defined]
     except ValidationException as error:
         return " ".join(str(error).split())
     return None

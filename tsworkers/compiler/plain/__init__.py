@@ -1,0 +1,1 @@
+"""Compiling a workflow that has no `dirac:` field. Start with `rewriting.py`."""
