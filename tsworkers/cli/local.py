@@ -1,7 +1,7 @@
 """Commands for one machine: run, demo, up and down."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -43,7 +43,7 @@ def run(
     """Run a workgraph to its end. The same command resumes it, or if anything changed, revises it."""
     from tsworkers.cli.waiting import run_to_end
 
-    options = options_in(context.params) | {"resume": not new, "new_line": new}
+    options: dict[str, Any] = options_in(context.params) | {"resume": not new, "new_line": new}
     if dry_run:
         with connect() as connection:
             show_plan(connection.client.plan(document, inputs, **options))

@@ -51,13 +51,14 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
+Version = Annotated[
+    bool,
+    typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
+]
+
+
 @app.callback()
-def _options(
-    _: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
-    ] = False,
-) -> None:
+def _options(_: Version = False) -> None:
     pass
 
 
@@ -65,12 +66,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     words = list(sys.argv[1:] if arguments is None else arguments)
     # Taken out here, so that even a usage error is answered in JSON.
     terminal.as_json = "--json" in words
-    sys.exit(_run([word for word in words if word != "--json"]))
+    sys.exit(invoke(app, "tsworkers", [word for word in words if word != "--json"]))
 
 
-def _run(words: list[str]) -> int:
+def invoke(command: typer.Typer, name: str, words: list[str]) -> int:
     try:
-        return int(app(words, prog_name="tsworkers", standalone_mode=False) or 0)
+        return int(command(words, prog_name=name, standalone_mode=False) or 0)
     except typer.Abort:
         return terminal.failure("Nothing was changed.", "Refused", 1)
     except BrokenPipeError:

@@ -31,6 +31,7 @@ def submit_document(
     document: Path,
     inputs: Path | None,
     *,
+    process: str = "main",
     user_job: bool = False,
     **options: Any,
 ) -> "Submitted":
@@ -38,7 +39,9 @@ def submit_document(
     from tsworkers.compiler.bundling import gather
     from tsworkers.local import programs
 
-    bundle = gather(document, inputs, user_job=user_job, attach=connection.client.remote)
+    bundle = gather(
+        document, inputs, process=process, user_job=user_job, attach=connection.client.remote
+    )
     runs_here = connection.home and options.get("backend") != SIMULATED_BACKEND
     scripted = any(b"InlineJavascriptRequirement" in file for file in bundle.files.values())
     if runs_here and scripted and not (shutil.which("node") or shutil.which("nodejs")):

@@ -11,14 +11,18 @@ from urllib.parse import unquote
 from tsworkers import outdir
 from tsworkers.checksums import Corrupt, blocks_of
 from tsworkers.client.client import Client
+from tsworkers.client.output_object import PlainOutput, output_object
 from tsworkers.model.errors import NotFound, Refused
-from tsworkers.model.identity import short_id
+from tsworkers.model.identity import Json, short_id
 from tsworkers.model.reports import CataloguedFile, FileReport, ParcelDetail, WorkgraphReport
+from tsworkers.model.statuses import COMPLETED_STATUSES
 from tsworkers.model.wording import plural
 from tsworkers.outdir import InTheWay, Outdir
 
 # Says which workgraph each folder was filled from.
 LEDGER = ".tsworkers-outputs.json"
+# Where a plain workflow's output object is written.
+OUTPUT_OBJECT = "outputs.json"
 FAULTS_SHOWN = 20
 
 
@@ -29,6 +33,8 @@ class Delivery:
     set_aside: list[Path] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)
     in_the_way: list[str] = field(default_factory=list)
+    # A plain workflow's output object.
+    outputs: Json = field(default_factory=dict)
 
     @contextmanager
     def going_on_without(self, name: str) -> Iterator[None]:
@@ -62,32 +68,45 @@ def deliver(
     *,
     shared_disk: bool = False,
     sandbox_of: ParcelDetail | None = None,
+    write_object: bool = True,
 ) -> Delivery:
     """Put each output's files under `folder/<output>/`, adding only what is missing.
 
+    A plain workflow's output object goes into `folder` too, with `write_object`.
     If some cannot be delivered, it delivers the rest and then raises Refused.
     """
     delivery = Delivery()
     try:
         with outdir.opened(folder) as target:
             aside, own_line = _set_aside_earlier_results(client, report, target)
+            plain = {
+                output: PlainOutput(client.outputs(report.id, output))
+                for output in (() if report.array_outputs is None else report.outputs)
+            }
             for output in report.outputs:
-                with delivery.going_on_without(output):
-                    target.make_folder(output)
-                for file in client.outputs(report.id, output):
+                files = plain[output].files if plain else client.outputs(report.id, output)
+                if files:
+                    with delivery.going_on_without(output):
+                        target.make_folder(output)
+                for file in files:
                     name = f"{output}/{file.name}"
-                    if file.lfn.endswith("/"):
-                        with delivery.going_on_without(f"{name} ({file.lfn})"):
-                            _copy_folder(client, file.id, target, name, delivery)
-                        continue
-                    if target.holds(name, file.size, file.checksum) or (
-                        output in own_line and target.bring_back(output, name, file.checksum)
-                    ):
-                        delivery.present += 1
-                        continue
                     with delivery.going_on_without(f"{name} ({file.lfn})"):
-                        _copy(client, file, target, name, shared_disk=shared_disk)
-                        delivery.copied += 1
+                        if file.lfn.endswith("/"):
+                            _copy_folder(client, file.id, target, name, delivery)
+                        elif target.holds(name, file.size, file.checksum) or (
+                            output in own_line and target.bring_back(output, name, file.checksum)
+                        ):
+                            delivery.present += 1
+                        else:
+                            _copy(client, file, target, name, shared_disk=shared_disk)
+                            delivery.copied += 1
+            if report.array_outputs is not None and report.status in COMPLETED_STATUSES:
+                delivery.require_whole(report.id)
+                delivery.outputs = output_object(client, report, plain, folder.resolve())
+                if write_object:
+                    text = json.dumps(delivery.outputs, indent=2) + "\n"
+                    with delivery.going_on_without(OUTPUT_OBJECT):
+                        target.write(OUTPUT_OBJECT, [text.encode()], None, executable=False)
             delivery.set_aside = [path for path in aside if path.exists()]
             if sandbox_of:
                 _copy_sandbox(client, sandbox_of, target, sandbox_folder(report.id), delivery)

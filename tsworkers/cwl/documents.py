@@ -4,15 +4,18 @@ import io
 import os
 from argparse import Namespace
 from collections.abc import Mapping, MutableMapping
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 from cwltool.context import LoadingContext
 from cwltool.errors import GraphTargetMissingException, UnsupportedRequirement, WorkflowException
 from cwltool.load_tool import jobloaderctx, load_tool
 from cwltool.main import init_job_order
-from cwltool.utils import visit_class
+from cwltool.process import compute_checksums
+from cwltool.stdfsaccess import StdFsAccess
+from cwltool.utils import adjustDirObjs, get_listing, normalizeFilesDirs, visit_class
 from cwltool.workflow import default_make_tool
 from ruamel.yaml.error import YAMLError
 from schema_salad.exceptions import SchemaSaladException
@@ -20,7 +23,7 @@ from schema_salad.ref_resolver import Loader, uri_file_path
 
 from tsworkers.cwl.load import LoadedProcess
 from tsworkers.model.errors import BadRequest, TsworkersError
-from tsworkers.model.values import objects_in
+from tsworkers.model.values import files_in, objects_in
 
 _MALFORMED = (
     SchemaSaladException,
@@ -82,6 +85,26 @@ def present(outputs: Mapping[str, Any], moved: tuple[Path, Path]) -> None:
             entry.update(location=path.as_uri(), path=str(path))
 
     visit_class(outputs, ("File", "Directory"), tidy)
+
+
+def describe_files(outputs: dict[str, Any]) -> None:
+    """Add to an output object's files what a cwl-runner prints: paths, sizes, checksums and listings."""
+    access = StdFsAccess("")
+    adjustDirObjs(outputs, partial(get_listing, access, recursive=True))
+    normalizeFilesDirs(outputs)
+    for file in files_in(outputs):
+        file.pop("contents", None)
+        file["path"] = uri_file_path(file["location"])
+        if file["class"] == "File":
+            compute_checksums(access, cast(Any, file))
+
+
+def path_and_id(reference: str) -> tuple[Path, str]:
+    """Split a cwl-runner's argument, which is a path or a `file:` URI, and may end in `#id`."""
+    uri, _, fragment = _uri(reference).partition("#")
+    if not uri.startswith("file:"):
+        raise Unsupported(f"Cannot run {reference}: URLs are not fetched. Download it first.")
+    return Path(uri_file_path(uri)), fragment
 
 
 def _input_object(loader: Loader, inputs: str | None) -> Any:
