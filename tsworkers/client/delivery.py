@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from tsworkers import outdir
 from tsworkers.checksums import Corrupt, blocks_of
 from tsworkers.client.client import Client
-from tsworkers.client.output_object import PlainOutput, output_object
+from tsworkers.client.output_object import PlainOutput
 from tsworkers.model.errors import NotFound, Refused
 from tsworkers.model.identity import Json, short_id
 from tsworkers.model.reports import CataloguedFile, FileReport, ParcelDetail, WorkgraphReport
@@ -102,7 +102,12 @@ def deliver(
                             delivery.copied += 1
             if report.array_outputs is not None and report.status in COMPLETED_STATUSES:
                 delivery.require_whole(report.id)
-                delivery.outputs = output_object(client, report, plain, folder.resolve())
+                delivery.outputs = {
+                    name: output.value(
+                        client, folder.resolve() / name, array=name in report.array_outputs
+                    )
+                    for name, output in plain.items()
+                }
                 if write_object:
                     text = json.dumps(delivery.outputs, indent=2) + "\n"
                     with delivery.going_on_without(OUTPUT_OBJECT):

@@ -7,23 +7,24 @@ from pathlib import Path, PurePosixPath
 
 from tsworkers.client.client import Client
 from tsworkers.model.identity import Json
-from tsworkers.model.jobs import EMPTY_FORMAT, VALUE_FILE, VALUE_FORMAT
-from tsworkers.model.reports import FileReport, WorkgraphReport
-from tsworkers.model.values import located_in
+from tsworkers.model.jobs import VALUE_FILE, VALUE_FORMAT, WHOLE_FORMAT
+from tsworkers.model.reports import FileReport
+from tsworkers.model.values import joined, located_in
+
+_VALUES = (VALUE_FORMAT, WHOLE_FORMAT)
 
 
 class PlainOutput:
     """Its files keep their own names. If two would meet, each element has a folder, numbered from 0."""
 
     def __init__(self, files: Iterable[FileReport]) -> None:
-        by_place: dict[str, list[FileReport]] = defaultdict(list)
+        by_place: dict[tuple[str, PurePosixPath], list[FileReport]] = defaultdict(list)
         for file in files:
-            by_place[file.place].append(file)
+            by_place[file.place, PurePosixPath(file.lfn).parent].append(file)
         # Each element's primary file, and then its secondary ones.
         self._elements = [
             sorted(family, key=lambda file: (file.secondary, _basename(file)))
             for _, family in sorted(by_place.items())
-            if family[0].format != EMPTY_FORMAT
         ]
         names = Counter(map(_basename, self.files))
         apart = len(names) < names.total()
@@ -36,25 +37,19 @@ class PlainOutput:
         """Those to deliver. A value that has no file in it is only in the output object."""
         return [file for family in self._elements for file in family if not _bare_value(file)]
 
-    def values(self, client: Client, folder: Path) -> list[object]:
-        """Its elements, once their files are in `folder`."""
-        return [_value(client, folder, *family) for family in self._elements]
-
-
-def output_object(
-    client: Client, report: WorkgraphReport, outputs: dict[str, PlainOutput], folder: Path
-) -> Json:
-    found: Json = {}
-    for name, output in outputs.items():
-        values = output.values(client, folder / name)
-        found[name] = values if name in (report.array_outputs or ()) else next(iter(values), None)
-    return found
+    def value(self, client: Client, folder: Path, *, array: bool) -> object:
+        """Call this once its files are in `folder`."""
+        entries = [
+            (_value(client, folder, *family), family[0].format == WHOLE_FORMAT)
+            for family in self._elements
+        ]
+        return joined(entries) if array else next((value for value, _ in entries), None)
 
 
 def _value(client: Client, folder: Path, primary: FileReport, *secondary: FileReport) -> object:
     if _bare_value(primary):
         return json.loads(b"".join(client.file_content(primary.id, verify=True)))
-    if primary.format == VALUE_FORMAT:
+    if primary.format in _VALUES:
         stored = folder / primary.name
         return located_in(json.loads((stored / VALUE_FILE).read_bytes()), stored.as_uri())
     beside = {"secondaryFiles": [_file(folder, file) for file in secondary]} if secondary else {}
@@ -71,7 +66,7 @@ def _file(folder: Path, file: FileReport) -> Json:
 
 
 def _bare_value(file: FileReport) -> bool:
-    return file.format == VALUE_FORMAT and not file.lfn.endswith("/")
+    return file.format in _VALUES and not file.lfn.endswith("/")
 
 
 def _basename(file: FileReport) -> str:

@@ -163,11 +163,8 @@ def gather(
     disk = _Disk(bundle)
     for path in paths:
         with suppress(Unreadable):
-            disk.closure(
-                disk.parse(path), path, attach=bundle.attached, absolute=path == bundle.inputs
-            )
-    with suppress(Unreadable):
-        # cwltool reads a plain workflow's defaults itself, inside the job.
-        if is_plain(root := disk.parse(paths[0])):
-            disk.closure(root, paths[0])
+            node, of_inputs = disk.parse(path), path == bundle.inputs
+            # cwltool reads a plain workflow's defaults itself, inside the job.
+            attach = bundle.attached or (not of_inputs and is_plain(node))
+            disk.closure(node, path, attach=attach, absolute=of_inputs)
     return bundle

@@ -13,8 +13,8 @@ from tsworkers.job.staging import Stager
 from tsworkers.model.cells import number_in, value_of
 from tsworkers.model.definition import PlainValues, parameter_of
 from tsworkers.model.identity import Json, seed_of
-from tsworkers.model.jobs import ELEMENT_KEY, EMPTY_FORMAT, VALUE_FILE, VALUE_FORMAT, Job, JobInput
-from tsworkers.model.values import located_in
+from tsworkers.model.jobs import ELEMENT_KEY, VALUE_FILE, VALUE_FORMAT, WHOLE_FORMAT, Job, JobInput
+from tsworkers.model.values import joined, located_in
 from tsworkers.storage.versions import stored_constant
 
 _NUMERIC = frozenset({"int", "long", "float", "double"})
@@ -63,20 +63,22 @@ class Binder:
         values = {name: self._constant(value) for name, value in given.items()}
         # Its other fed inputs only bring the files that its element names.
         for name in fed.keys() & self._process.inputs.keys():
-            if not (entries := [input_.lfn for input_ in fed[name] if input_.lfn]):
-                raise JobFailed(f"no job has made '{name}'")
-            elements = [
-                self._as_made(lfn, shared=name in job.shared)
-                for lfn in entries
-                if job.files[lfn].format != EMPTY_FORMAT
+            entries = [
+                (
+                    self._as_made(lfn, shared=name in job.shared),
+                    job.files[lfn].format == WHOLE_FORMAT,
+                )
+                for lfn in filter(None, (input_.lfn for input_ in fed[name]))
             ]
-            values[name] = elements if name in plain.array_inputs else elements[0]
+            if not entries:
+                raise JobFailed(f"no job has made '{name}'")
+            values[name] = joined(entries) if name in plain.array_inputs else entries[0][0]
         return values
 
     def _as_made(self, lfn: str, *, shared: bool) -> object:
         version = self._job.files[lfn]
         path = self._stager.stage(lfn, constant=shared, with_secondary=bool(version.secondary))
-        if version.format == VALUE_FORMAT:
+        if version.format in (VALUE_FORMAT, WHOLE_FORMAT):
             return _read_value(path)
         file: Json = _named(lfn) | {"location": path.as_uri()}
         if version.format:

@@ -20,11 +20,11 @@ from tsworkers.model import limits
 from tsworkers.model.errors import explain
 from tsworkers.model.identity import storable
 from tsworkers.model.jobs import (
-    EMPTY_FORMAT,
     LOG_PATH,
     SANDBOX,
     VALUE_FILE,
     VALUE_FORMAT,
+    WHOLE_FORMAT,
     Job,
     OutputFile,
     StatusReport,
@@ -66,10 +66,9 @@ class Results:
         if (plain := self._job.plain) is None:
             return [item if _is_file(item) else self._as_file(item) for item in _items(value)]
         items = value if name in plain.array_outputs else [value]
-        if not isinstance(items, list):
-            raise JobFailed(f"the output '{name}' is not an array")
-        entries = [item if _fits_an_entry(item) else self._as_file(item) for item in items]
-        return entries or [{**self._as_file([]), "format": EMPTY_FORMAT}]
+        if not (isinstance(items, list) and items):
+            return [{**self._as_file(value), "format": WHOLE_FORMAT}]
+        return [item if _fits_an_entry(item) else self._as_file(item) for item in items]
 
     def _as_file(self, value: Any) -> CwlFile:
         """Write a plain value as JSON. If it has Files in it, they go into one folder with that."""

@@ -81,8 +81,8 @@ def parameter_of(partner_input: str) -> str:
 class PlainValues(BaseModel):
     """How a job of a plain workflow reads and writes CWL values, so that none loses its shape.
 
-    An array is an entry for each element, or one entry that says that it is empty. Any other value,
-    null included, is one entry.
+    An array is an entry for each element, or if it has none, one entry for the whole of it. Any other
+    value, null included, is one entry.
     """
 
     # The inputs whose entries are the elements of an array, and the outputs that are stored so.

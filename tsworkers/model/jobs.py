@@ -167,8 +167,8 @@ class Simulation(Strict):
 VALUE_FORMAT = "tsworkers:value"
 # That file's name. If the value has files in it, the output is a Directory that has them too.
 VALUE_FILE = "value.json"
-# The format of the one entry that stands for a plain workflow's empty array.
-EMPTY_FORMAT = "tsworkers:empty"
+# That of a value that stands for a whole array of a plain workflow: an empty one, or a skipped step's null.
+WHOLE_FORMAT = "tsworkers:whole"
 # In the descriptor of a scattered step's input: its job's own part of the input object, as JSON text.
 ELEMENT_KEY = "element"
 

@@ -23,3 +23,11 @@ def located_in(value: object, folder_uri: str) -> object:
     for file in files_in(value):
         file["location"] = f"{folder_uri}/{file['location']}"
     return value
+
+
+def joined(entries: list[tuple[object, bool]]) -> object:
+    """Put an array together from its entries. One that is marked as whole is not an element."""
+    if len(entries) == 1 and entries[0][1]:
+        return entries[0][0]
+    # Among several, it is an empty row of a cross product.
+    return [value for value, whole in entries if not whole]

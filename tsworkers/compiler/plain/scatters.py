@@ -78,8 +78,8 @@ def _product(step: Step, names: list[str], constants: Constants) -> Spread | Non
 
 def _source(step: Step, name: str) -> str:
     link = step.inputs[name]
-    if not link.sources:
-        raise OneJob(f"it scatters over the default of '{name}'")
+    if not link.sources or ("default" in link.node and "/" in link.sources[0]):
+        raise OneJob(f"it may scatter over the default of '{name}'")
     if len(link.sources) > 1 or link.node.keys() & {"linkMerge", "pickValue"}:
         raise OneJob(f"the array of '{name}' is merged or picked from its sources")
     return link.sources[0]
