@@ -10,7 +10,7 @@ from tsworkers.compiler.diagnostics import Diagnostics
 from tsworkers.compiler.document import Document, Link
 from tsworkers.compiler.parsing import Map, Place, Seq, Unreadable
 from tsworkers.model.errors import suggest
-from tsworkers.model.values import files_in, objects_in
+from tsworkers.model.values import objects_in
 from tsworkers.model.versions import Existing
 from tsworkers.settings import HOST
 from tsworkers.storage import Storage
@@ -33,6 +33,7 @@ class Constants:
         self._bundled: dict[str, str] = {}
         self.unsupplied: set[str] = set()
         self._values: dict[str, Any] = {}
+        self._namespaces = _namespaces(document.root)
         supplied = self._supplied(document)
         for name, input_ in document.inputs.items():
             value = supplied.get(name)
@@ -44,8 +45,6 @@ class Constants:
             optional = input_.feeder or document.user_job or _optional(input_.node.get("type"))
             if self._values[name] is None and not optional:
                 self.unsupplied.add(name)
-        if document.plain:
-            self._expand_formats(document, supplied)
 
     def of(self, link: Link) -> object:
         """What a step's input receives, as a CWL value."""
@@ -117,19 +116,20 @@ class Constants:
                 "bad-value", "the inputs must be a map of ids to values.", Place(path)
             )
             return {}
+        self._namespaces |= _namespaces(supplied)
         if document.plain:
             return self._as_cwltool_reads(document, supplied)
         for name, place in supplied.places.items():
-            if name not in document.inputs:
+            if name not in document.inputs and name not in ("$namespaces", "$schemas"):
                 message = f"the document has no input '{name}'. {suggest(name, document.inputs)}"
                 self._diagnostics.error("unknown-input", message, place)
-            elif document.inputs[name].feeder:
+            elif name in document.inputs and document.inputs[name].feeder:
                 message = f"'{name}' comes from its feeder. Change the feeder's `args` instead."
                 self._diagnostics.error("bad-value", message, place)
         return supplied
 
     def _as_cwltool_reads(self, document: Document, supplied: Map) -> dict[str, Any]:
-        """A plain workflow's input object may have other names, and prefixes in its formats."""
+        """A plain workflow's input object may have other names. What we do not read is refused."""
         for name, place in supplied.places.items():
             if name.endswith((":requirements", "#requirements", ":overrides", "#overrides")):
                 message = f"'{name}' is not read from an inputs file. Put it in the workflow."
@@ -144,14 +144,6 @@ class Constants:
                 )
                 self._diagnostics.error("unsupported", message, supplied.place)
         return supplied
-
-    def _expand_formats(self, document: Document, supplied: dict[str, Any]) -> None:
-        declared = (source.get("$namespaces") for source in (supplied, document.root))
-        prefixes = {k: v for found in declared if isinstance(found, dict) for k, v in found.items()}
-        for file in files_in(self._values):
-            prefix, _, rest = str(file.get("format")).partition(":")
-            if prefix in prefixes:
-                file["format"] = f"{prefixes[prefix]}{rest}"
 
     def _located(self, value: object, place: Place) -> object:
         """A copy in which each File and Directory has an absolute location."""
@@ -175,6 +167,9 @@ class Constants:
             for key, item in value.items()
             if not (named and key in named)
         }
+        prefix, _, rest = str(value.get("format")).partition(":")
+        if value.get("class") == "File" and prefix in self._namespaces:
+            copy["format"] = f"{self._namespaces[prefix]}{rest}"
         return copy | {"location": self._absolute(value)} if named else copy
 
     def _absolute(self, node: Map) -> str:
@@ -222,6 +217,11 @@ class Constants:
         if file.is_file():
             _, size, modified = versions[0]
             self.files[str(file)] = Existing(str(file), size, HOST, str(file), str(modified))
+
+
+def _namespaces(root: Map) -> dict[str, Any]:
+    declared = root.get("$namespaces")
+    return dict(declared) if isinstance(declared, Map) else {}
 
 
 def _location(value: dict[str, Any]) -> str | None:
