@@ -7,6 +7,9 @@ import pytest
 from tests.support.plain_workflows import write_workflow
 from tsworkers.compiler.bundling import gather
 from tsworkers.compiler.compile import compile_bundle
+from tsworkers.cwl.load import load
+from tsworkers.cwl.run import run as run_process
+from tsworkers.model.definition import Process
 from tsworkers.settings import load_settings
 
 TOOL = {
@@ -104,3 +107,14 @@ def test_what_cannot_run_as_cwltool_would_run_it_is_refused(tmp_path, second, va
     workgraph, problems = compiled(tmp_path, second, values)
     assert workgraph is None
     assert rule in {problem.rule for problem in problems}
+
+
+def test_a_loaded_tool_takes_a_record_for_any_after_it_took_a_file(tmp_path):
+    tool = TOOL | {"cwlVersion": "v1.2", "inputs": {"a": "Any"}, "outputs": {}}
+    process = load(
+        Process(entry="tool.cwl#", files={"tool.cwl": json.dumps(tool).encode()}), tmp_path
+    )
+    file = {"class": "File", "location": (tmp_path / "tool.cwl").as_uri()}
+    for value in (file, {"n": 1}, [1], "text"):
+        result = run_process(process, {"a": value}, tmp_path, lambda _: 0)
+        assert result.succeeded, result.errors

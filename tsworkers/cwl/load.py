@@ -35,6 +35,7 @@ SCHEMAS_IN_USE = Lock()
 
 _CWLTOOL = "http://commonwl.org/cwltool"
 CUDA = f"{_CWLTOOL}#CUDARequirement"
+_ANY = "org.w3id.cwl.salad.Any"
 
 
 def _accept_cuda() -> None:
@@ -163,10 +164,24 @@ class LoadedProcess:
 
     def command_line_tools(self) -> list[cwltool_process.Process]:
         """The process itself if it is a command-line tool, or else the tools at any depth in it."""
+        return [tool for tool in self._processes() if tool.tool["class"] == "CommandLineTool"]
+
+    def forget_last_run(self) -> None:
+        """cwltool rewrites an input's type `Any` as that of its value, which the next job may not have."""
+        for node, declared in self._typed_any:
+            node.clear()
+            node.update(declared)
+
+    @cached_property
+    def _typed_any(self) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+        schemas = [[tool.inputs_record_schema, tool.schemaDefs] for tool in self._processes()]
+        return [(node, dict(node)) for node in objects_in(schemas) if node.get("type") == _ANY]
+
+    def _processes(self) -> list[cwltool_process.Process]:
         found = [self.tool]
         for tool in found:
             found += [step.embedded_tool for step in getattr(tool, "steps", ())]
-        return [tool for tool in found if tool.tool["class"] == "CommandLineTool"]
+        return found
 
 
 def load(process: Process, directory: Path) -> LoadedProcess:

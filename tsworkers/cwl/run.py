@@ -146,6 +146,7 @@ def _execute(
             **options,
         }
     )
+    process.forget_last_run()
     errors = _Errors()
     logging.getLogger("cwltool").addHandler(errors)
     try:
