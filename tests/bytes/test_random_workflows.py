@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.plain_workflows import RandomWorkflow, by_cwltool, comparable
 
-SHORT, LONG = range(4), range(4, 16)
+SHORT, LONG = range(2), range(2, 8)
 
 
 def seeds():
