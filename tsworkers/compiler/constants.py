@@ -62,6 +62,9 @@ class Constants:
             else supplied
         )
 
+    def value(self, name: str) -> Any:
+        return self._values[name]
+
     def attachments(self, value: object) -> set[str]:
         """The bundled files that a value names, which travel with the process."""
         paths = [
@@ -114,6 +117,8 @@ class Constants:
             )
             return {}
         self._namespaces |= _namespaces(supplied)
+        if document.plain:
+            return self._as_cwltool_reads(document, supplied)
         for name, place in supplied.places.items():
             if name not in document.inputs and name not in ("$namespaces", "$schemas"):
                 message = f"the document has no input '{name}'. {suggest(name, document.inputs)}"
@@ -121,6 +126,23 @@ class Constants:
             elif name in document.inputs and document.inputs[name].feeder:
                 message = f"'{name}' comes from its feeder. Change the feeder's `args` instead."
                 self._diagnostics.error("bad-value", message, place)
+        return supplied
+
+    def _as_cwltool_reads(self, document: Document, supplied: Map) -> dict[str, Any]:
+        """A plain workflow's input object may have other names. What we do not read is refused."""
+        for name, place in supplied.places.items():
+            if name.endswith((":requirements", "#requirements", ":overrides", "#overrides")):
+                message = f"'{name}' is not read from an inputs file. Put it in the workflow."
+                self._diagnostics.error("unsupported", message, place)
+            elif name not in document.inputs and not name.startswith("$") and ":" not in name:
+                message = f"the document has no input '{name}'. {suggest(name, document.inputs)}"
+                self._diagnostics.warning("unknown-input", message, place)
+        for node in objects_in(supplied):
+            if directives := node.keys() & {"$import", "$include", "$mixin"}:
+                message = (
+                    f"`{directives.pop()}` is not read in an inputs file. Write the value out."
+                )
+                self._diagnostics.error("unsupported", message, supplied.place)
         return supplied
 
     def _located(self, value: object, place: Place) -> object:
