@@ -42,6 +42,8 @@ CREATE TABLE workers (
     cores INTEGER NOT NULL,
     memory_mb INTEGER NOT NULL,
     seen_at TIMESTAMP WITH TIME ZONE DEFAULT clock_timestamp() NOT NULL,
+    disk_mb INTEGER DEFAULT 0 NOT NULL,
+    gpus INTEGER DEFAULT 0 NOT NULL,
     PRIMARY KEY (name)
 );
 
@@ -55,6 +57,8 @@ CREATE TABLE worker_jobs (
     priority INTEGER NOT NULL,
     cores INTEGER NOT NULL,
     memory_mb INTEGER NOT NULL,
+    disk_mb INTEGER DEFAULT 0 NOT NULL,
+    gpus INTEGER DEFAULT 0 NOT NULL,
     queued_at TIMESTAMP WITH TIME ZONE DEFAULT now() NOT NULL,
     turn FLOAT NOT NULL,
     seconds FLOAT,
@@ -106,6 +110,7 @@ CREATE TABLE shared_inputs (
     lfn TEXT,
     lfn_size BIGINT NOT NULL,
     descriptor JSON NOT NULL,
+    place TEXT COLLATE "C",
     PRIMARY KEY (stream_id, number)
 );
 
@@ -116,7 +121,8 @@ CREATE TABLE partners (
     identity TEXT NOT NULL,
     lfn TEXT,
     lfn_size BIGINT NOT NULL,
-    descriptor JSON NOT NULL
+    descriptor JSON NOT NULL,
+    place TEXT COLLATE "C"
 );
 
 CREATE TABLE releases (
@@ -142,11 +148,13 @@ CREATE TABLE inputs (
     lost_count INTEGER DEFAULT 0 NOT NULL,
     memory_doublings SMALLINT DEFAULT 0 NOT NULL,
     time_doublings SMALLINT DEFAULT 0 NOT NULL,
+    memory_base_mb INTEGER DEFAULT 0 NOT NULL,
     failure failure,
     lfn TEXT,
     descriptor JSON NOT NULL,
     mask TEXT[],
     reason TEXT,
+    place TEXT COLLATE "C",
     PRIMARY KEY (id),
     CONSTRAINT a_claimed_input_has_a_parcel CHECK (status NOT IN ('Assigned', 'Processed', 'Failed') OR parcel_id IS NOT NULL),
     CONSTRAINT only_the_pool_waits CHECK (status = 'Unassigned' OR (delayed_until IS NULL AND retry_group IS NULL))
@@ -216,6 +224,8 @@ CREATE TABLE files (
     name TEXT,
     removed_at TIMESTAMP WITH TIME ZONE,
     registered_in xid8 DEFAULT pg_current_xact_id() NOT NULL,
+    place TEXT COLLATE "C",
+    format TEXT,
     PRIMARY KEY (id),
     UNIQUE (lfn)
 )
@@ -280,6 +290,7 @@ CREATE TABLE recorded_inputs (
     events BIGINT NOT NULL,
     descriptor JSON NOT NULL,
     mask TEXT[],
+    place TEXT COLLATE "C",
     PRIMARY KEY (transformation_id, id)
 );
 
@@ -313,6 +324,7 @@ CREATE TABLE carried_inputs (
     lfn TEXT NOT NULL,
     lfn_size BIGINT NOT NULL,
     descriptor JSON NOT NULL,
+    place TEXT COLLATE "C",
     PRIMARY KEY (transformation_id, number)
 );
 
@@ -324,6 +336,7 @@ CREATE TABLE reused_files (
     name TEXT,
     delivered_before BOOLEAN NOT NULL,
     kept BOOLEAN NOT NULL,
+    place TEXT COLLATE "C",
     PRIMARY KEY (stream_id, number, file_id)
 )
  WITH (autovacuum_vacuum_scale_factor = 0.05, autovacuum_analyze_scale_factor = 0.05);

@@ -9,6 +9,7 @@ from tsworkers.model.identity import Json
 from tsworkers.model.jobs import Job, Outcome
 from tsworkers.model.proposals import Input
 from tsworkers.model.queries import CatalogueFile, Conditions
+from tsworkers.model.resources import Figures
 from tsworkers.model.statuses import Role
 
 
@@ -43,6 +44,9 @@ class Backend(Protocol):
 
     def capacity(self) -> int | None:
         """How many jobs can run at once, or None for any number."""
+
+    def refusal(self, needs: Figures) -> str | None:
+        """Why it could run no job that needs this much, if it can tell."""
 
     def submit(self, jobs: Sequence[Job]) -> None:
         """Accept jobs, tagged by their tokens. After an error, any of them may have been taken."""
@@ -88,6 +92,9 @@ class WorkgraphView(Protocol):
 
     def set_aside(self, transformation: Transformation) -> Iterator[Json]:
         """The descriptors of inputs that are written off or quarantined, in it or on the way to it."""
+
+    def quarantined(self, transformation: Transformation) -> Iterator[Json]:
+        """The descriptors of a transformation's own quarantined inputs."""
 
     def packed_groups(self, transformation: Transformation, groups: Iterable[str]) -> set[str]:
         """Return the `groups` that already have a parcel, not counting parcels that failed."""

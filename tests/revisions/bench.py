@@ -45,7 +45,7 @@ class Bench:
         workgraph = transformation.workgraph.id
         step = self.campaign.step_of(workgraph, transformation.name)
         actions = [self._action(step, input_, first=not n) for n, input_ in enumerate(job.inputs)]
-        fails = step.kind != "join" and self.dice.random() < 0.03
+        fails = not step.partner and self.dice.random() < 0.03
         if fails or set(actions) != {"SUCCESS"}:
             self.troubled.add((workgraph, step.name))
         noted = self.describe(transformation, job, actions)
@@ -73,6 +73,9 @@ class Bench:
         step = campaign.step_of(transformation.workgraph.id, transformation.name)
         calibration = campaign.calibration
         partners = job.partners.get("partner", [None] * len(job.inputs))
+        if step.kind == "shared":
+            partners = partners * len(job.inputs)
+        assert oracle.in_order(map(campaign.item_of, job.inputs), campaign.runs[-1].fed)
         claims, theirs, lines, everything = [], [], [], []
         for input_, partner, action in zip(job.inputs, partners, actions, strict=True):
             if action == "NOT_TRIED":
@@ -117,6 +120,9 @@ def _inline(bench):
 
         def __init__(self, db, waker, transformation, settings):
             self.transformation = transformation
+
+        def refusal(self, needs):
+            return None
 
         def capacity(self):
             return None

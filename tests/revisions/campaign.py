@@ -83,7 +83,7 @@ class Campaign:
         return {_seed(n): [f"seed {n}"] for n in range(first, first + self.graph.seeds)}
 
     def _file(self, path, sample):
-        return Item(str(path), self.versions[path], sample, frozenset([str(path)]))
+        return Item(str(path), self.versions[path], sample, *[frozenset([str(path)])] * 2)
 
     def write(self):
         rows = [f"{path.name},{sample}\n" for path, sample in self.listed.items()]
@@ -318,4 +318,4 @@ class Campaign:
 
 
 def _seed(number):
-    return Item(f"seed {number}", origins=frozenset([number]))
+    return Item(f"seed {number}", None, None, *[frozenset([number])] * 2)

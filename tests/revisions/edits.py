@@ -101,6 +101,13 @@ def change_sample(campaign):
     return None
 
 
+def move_row(campaign):
+    for path in _one(campaign, campaign.listed):
+        campaign.listed[path] = campaign.listed.pop(path)
+        return path.name
+    return None
+
+
 def withdraw_input(campaign):
     known = {item.name for run in campaign.runs for item in run.fed}
     if campaign.graph.feeder != "Files" or len(fed := campaign.fed()) < 2:
@@ -184,6 +191,7 @@ WEIGHTS = {
     remove_input: 2,
     change_file: 3,
     change_sample: 1,
+    move_row: 3,
     withdraw_input: 2,
     withdraw_output: 2,
     restore: 3,

@@ -13,7 +13,7 @@ FED = "items"
 class Step:
     name: str
     source: str
-    # One of each, fixed, key, all and join.
+    # One of each, fixed, key, all, and three with a partner: join, pair and shared.
     kind: str
     size: int = 1
     partner: str | None = None
@@ -94,10 +94,14 @@ def draw_step(dice, graph, name, *, plain=False):
         made.append(FED)
     joins = [(other, False) for other in made if grains[other] == grains[source] is not None]
     joins += [(other, True) for other in made if grains[other] == "sample" and source in sampled]
+    pairs = [(other, False) for other in made if grains[other] == grains[source] == "input"]
+    shared = [(other, False) for other in made if grains[other] == "all" and grains[source]]
+    partnered = {"join": joins, "pair": pairs, "shared": shared * (grains[source] != "all")}
     kinds = ["each"] * 3 + ["fixed"] * 3 + ["all"] * bool(graph.steps)
-    kind = dice.choice(kinds + ["key"] * 2 * (source in sampled) + ["join"] * 6 * bool(joins))
-    partner, on_sample = dice.choice(joins) if kind == "join" else (None, False)
-    sizes = {"fixed": [2, 2, 3], "join": [1] if plain else [1, 1, 2]}.get(kind, [1])
+    kinds += ["key"] * 2 * (source in sampled) + [k for k, found in partnered.items() if found] * 5
+    kind = dice.choice(kinds)
+    partner, on_sample = dice.choice(partnered.get(kind, [(None, False)]))
+    sizes = [2, 2, 3] if kind == "fixed" else [1, 1, 2] if partner and not plain else [1]
     return Step(
         name,
         source,
@@ -125,7 +129,7 @@ def _streams(graph):
             step.kind, grains[step.source] if single and not step.splits else None
         )
         # A partner that is found by sample adds origins, so that origins no longer pair its files.
-        if step.on_sample or (step.kind == "key" and grains[step.source] is None):
+        if step.on_sample or step.kind == "shared" or (step.kind == "key" and grains[step.source] is None):
             grains[step.name] = None
     return grains, sampled
 
@@ -188,11 +192,10 @@ def _packer(step):
     on = ["sample"] * step.on_sample
     return {
         "each": plugin("PerInput"),
-        "fixed": group(step.size),
         "key": plugin("ByKey", keys=["sample"]),
         "all": plugin("All"),
         "join": plugin("ByPartner", partner_input="partner", on=on, group_size=step.size),
-    }[step.kind]
+    }.get(step.kind, group(step.size))
 
 
 def _script(step, *, of_seeds):

@@ -21,6 +21,8 @@ class Item(NamedTuple):
     sample: str | None = None
     # The names of the fed inputs that it comes from.
     origins: frozenset = frozenset()
+    # Those of them that did not come in by a partner. The first of these gives it its place.
+    drivers: frozenset = frozenset()
 
 
 @dataclass(eq=False)
@@ -71,7 +73,15 @@ def recipe(step, calibration):
 def made_from(name, items, partners=()):
     samples = {item.sample for item in items}
     origins = frozenset().union(*(item.origins for item in (*items, *partners)))
-    return Item(name, None, samples.pop() if len(samples) == 1 else None, origins)
+    drivers = frozenset().union(*(item.drivers for item in items))
+    return Item(name, None, samples.pop() if len(samples) == 1 else None, origins, drivers)
+
+
+def in_order(items, fed):
+    """Whether a job's inputs are in the order in which today's feeder gives what they come from."""
+    ranks = {driver: rank for rank, item in enumerate(fed) for driver in item.drivers}
+    places = [min(ranks[driver] for driver in item.drivers) for item in items]
+    return places == sorted(places)
 
 
 def fresh_run(graph, calibration, fed):
@@ -107,7 +117,8 @@ def _partner(step, item, candidates):
     (found,) = (
         other
         for other in candidates
-        if (other.sample == item.sample if step.on_sample else other.origins == item.origins)
+        if step.kind == "shared"
+        or (other.sample == item.sample if step.on_sample else other.origins == item.origins)
     )
     return found
 
@@ -156,6 +167,7 @@ def _forecast(graph, calibration, fed, trees):
                 and inputs <= free
                 and (step.kind not in ("key", "all") or inputs in whole_groups)
                 and all(partner in partners for job in tree for partner in job.partners)
+                and all(in_order([item for item, _ in job.claims], fed) for job in tree)
             ):
                 taken += tree
                 free -= inputs

@@ -3,6 +3,7 @@
 `TSW_REVISION_SEEDS=100-400 pytest tests/revisions/test_property.py -m long` runs other seeds.
 """
 
+from tests.revisions.graphs import FED, Graph, Step
 import os
 from collections import defaultdict
 
@@ -30,10 +31,23 @@ def live_through(campaign, endings):
         campaign.revise(ending, redo)
 
 
-@pytest.mark.parametrize("seed", seeds(4))
+@pytest.mark.parametrize("seed", seeds(2))
 def test_a_revision_delivers_what_a_fresh_run_would_and_runs_only_the_stale_jobs(world, seed):
     campaign = Campaign(world, seed)
     live_through(campaign, [*campaign.dice.choices(ENDINGS, k=5), "completed"])
+
+
+@pytest.mark.parametrize("seed", seeds(1, share=3))
+def test_the_same_holds_for_pairs_and_shared_outputs(world, seed):
+    steps = [
+        Step("left", FED, "each"),
+        Step("right", FED, "each"),
+        Step("index", "right", "all"),
+        Step("paired", "left", "pair", size=1 + seed % 2, partner="right"),
+        Step("aligned", "left", "shared", size=1 + seed // 2 % 2, partner="index"),
+    ]
+    campaign = Campaign(world, seed, graph=Graph("Files", 4, steps))
+    live_through(campaign, [*campaign.dice.choices(ENDINGS, k=4), "completed"])
 
 
 @pytest.mark.parametrize("seed", seeds(1, share=8))

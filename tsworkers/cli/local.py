@@ -1,7 +1,7 @@
 """Commands for one machine: run, demo, up and down."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,7 +10,7 @@ from tsworkers.cli import terminal
 from tsworkers.cli.connection import connect
 from tsworkers.cli.demo import demo
 from tsworkers.cli.submitting import options_in, show_plan, submit_document
-from tsworkers.home import usable_cores
+from tsworkers.machine import usable_cores
 from tsworkers.model.statuses import SIMULATED_BACKEND
 
 app = args.group()
@@ -43,7 +43,7 @@ def run(
     """Run a workgraph to its end. The same command resumes it, or if anything changed, revises it."""
     from tsworkers.cli.waiting import run_to_end
 
-    options = options_in(context.params) | {"resume": not new, "new_line": new}
+    options: dict[str, Any] = options_in(context.params) | {"resume": not new, "new_line": new}
     if dry_run:
         with connect() as connection:
             show_plan(connection.client.plan(document, inputs, **options))

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from tsworkers import walking
+from tsworkers.compiler.namespace import is_plain
 from tsworkers.compiler.parsing import Place, Unreadable, parse
 from tsworkers.model import limits
 from tsworkers.model.definition import Bundle
@@ -138,7 +139,12 @@ class _Disk(Sources):
 
 
 def gather(
-    document: Path, inputs: Path | None = None, *, user_job: bool = False, attach: bool = False
+    document: Path,
+    inputs: Path | None = None,
+    *,
+    process: str = "main",
+    user_job: bool = False,
+    attach: bool = False,
 ) -> Bundle:
     """Bundle a document. Whatever is wrong with it is left for the compiler to report.
 
@@ -148,6 +154,7 @@ def gather(
     paths = [os.path.normpath(path.absolute()) for path in (document, inputs) if path]
     bundle = Bundle(
         document=paths[0],
+        process=process,
         inputs=paths[1] if inputs else None,
         files={},
         user_job=user_job,
@@ -156,7 +163,8 @@ def gather(
     disk = _Disk(bundle)
     for path in paths:
         with suppress(Unreadable):
-            disk.closure(
-                disk.parse(path), path, attach=bundle.attached, absolute=path == bundle.inputs
-            )
+            node, of_inputs = disk.parse(path), path == bundle.inputs
+            # cwltool reads a plain workflow's defaults itself, inside the job.
+            attach = bundle.attached or (not of_inputs and is_plain(node))
+            disk.closure(node, path, attach=attach, absolute=of_inputs)
     return bundle

@@ -11,7 +11,8 @@ from typing import Any
 
 from tsworkers.compiler.bundling import Sources, resolve
 from tsworkers.compiler.diagnostics import Diagnostics
-from tsworkers.compiler.document import Document, Step, dirac_name
+from tsworkers.compiler.document import Document, Step
+from tsworkers.compiler.namespace import dirac_name
 from tsworkers.compiler.parsing import Map, Place, Seq, Unreadable
 from tsworkers.cwl.load import InvalidProcess, LoadedProcess, load
 from tsworkers.model.definition import Process
@@ -112,7 +113,7 @@ class Bodies:
 
     def _header(self) -> dict[str, Any]:
         root = self._document.root
-        return {key: root[key] for key in ("cwlVersion", "$namespaces") if key in root}
+        return {key: root[key] for key in ("cwlVersion", "$namespaces", "$schemas") if key in root}
 
     def _inheritance(self, node: Map) -> dict[str, Any] | None:
         def foreign(name: object) -> bool:

@@ -1,6 +1,5 @@
 """The part of a transformation that comes from its step's process."""
 
-import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +11,8 @@ from tsworkers.compiler.interface import Interface
 from tsworkers.compiler.processes import Bodies
 from tsworkers.compiler.runnable import check_runnable
 from tsworkers.cwl.load import LoadedProcess
-from tsworkers.model.definition import Process
+from tsworkers.cwl.resources import request_of
+from tsworkers.model.definition import Join, Process, parameter_of
 from tsworkers.model.statuses import SIMULATED_BACKEND
 from tsworkers.settings import Settings
 
@@ -21,10 +21,11 @@ from tsworkers.settings import Settings
 class Fitted:
     # Fields of the transformation's definition.
     definition: dict[str, Any] = field(default_factory=dict)
-    # What its ResourceRequirement asks for.
+    # What its CWL asks for, whatever its inputs.
     requirements: dict[str, int] = field(default_factory=dict)
     # The size and age of each of this machine's files among its constants.
     versions: list[object] = field(default_factory=list)
+    loaded: LoadedProcess | None = None
 
 
 class Steps:
@@ -44,9 +45,11 @@ class Steps:
         self._user_job = user_job
         self.processes: dict[str, Process] = {}
         self.secondary_patterns: set[str] = set()
+        # The types of each `step/output` that has been fitted.
+        self._made: dict[str, frozenset[str]] = {}
 
     def fit(self, node: Node, step: Step, backend: str | None, max_inputs: int | None) -> Fitted:
-        fed = {node.driving_input, *node.partners}
+        fed = {node.driving_input, *map(parameter_of, node.partners)}
         values = {
             name: self._constants.of(link) for name, link in step.inputs.items() if name not in fed
         }
@@ -62,24 +65,24 @@ class Steps:
         interface = Interface(step, body.loaded, self._diagnostics)
         for name, sources in (node.partners | {node.driving_input: node.sources}).items():
             if name is not None:
-                interface.check_fed_input(name, sources, max_inputs)
+                gathered = node.joins.get(name) in (Join.SHARED, Join.KEYED)
+                most = 2 if "#" in name else None if gathered else max_inputs
+                interface.check_fed_input(parameter_of(name), sources, most)
+                interface.check_edges(
+                    parameter_of(name), {s: self._made[s] for s in sources if s in self._made}
+                )
         constants = interface.constants(values, self._constants.unsupplied)
         outputs = interface.outputs(files_only=self._user_job)
+        self._made |= {
+            f"{node.name}/{name}": made.types for name, made in body.loaded.outputs.items()
+        }
+        request = request_of(body.loaded)
         definition = {
+            "request": request,
             "process": body.hash,
             "constants": self._constants.stored(constants, body.entry),
             "outputs": outputs,
-            "names": interface.markers(outputs, "Name", str),
+            "names": interface.markers(outputs, "Name", str) | node.names,
             "metadata": interface.markers(outputs, "Metadata", dict),
         }
-        return Fitted(definition, _requested(body.loaded), self._constants.versions(constants))
-
-
-def _requested(process: LoadedProcess) -> dict[str, int]:
-    """Return the resources that a process requests, except expressions, which need a job's inputs."""
-    resources, requested = process.requirement("ResourceRequirement"), {}
-    for ours, cwl, most in (("cores", "cores", 2**20), ("memory_mb", "ram", 2**30)):
-        asked = resources.get(f"{cwl}Min", resources.get(f"{cwl}Max"))
-        if isinstance(asked, int | float):
-            requested[ours] = min(max(math.ceil(asked), 1), most)
-    return requested
+        return Fitted(definition, request.settled, self._constants.versions(constants), body.loaded)

@@ -8,9 +8,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, RootModel
 
-from tsworkers.model.definition import Process, Transfer
+from tsworkers.model.definition import PlainValues, Process, Transfer
 from tsworkers.model.hints import Requirements, Strict
 from tsworkers.model.identity import Json
+from tsworkers.model.resources import Figures
 from tsworkers.model.versions import Location, Restamp, Version
 
 
@@ -30,8 +31,12 @@ class Job(BaseModel):
     process: str
     driving_input: str | None
     inputs: list[JobInput]
-    # A join's other inputs, by parameter, in the driving input's order.
+    # Its other fed inputs, by parameter. Partners are in the driving input's order.
     partners: dict[str, list[JobInput]] = Field(default_factory=dict)
+    # Those of them that every job gets, and the inputs whose several sources are flattened into one list.
+    shared: list[str] = Field(default_factory=list)
+    flattened: list[str] = Field(default_factory=list)
+    plain: PlainValues | None = None
     # A File on a storage element has an `lfn` instead of a location, and a Directory `replicas`.
     constants: dict[str, Any]
     # The version of each input, partner and constant that is on a storage element, by LFN.
@@ -41,6 +46,10 @@ class Job(BaseModel):
     outputs: list[str]
     sandbox: list[str]
     requirements: Requirements
+    # The room without which it must not run. A hint or a doubling may go unmet.
+    needs: Figures = Field(default_factory=dict)
+    # Where its room is not what its CWL asked for. Its tools are told these, and not their own.
+    granted: Figures = Field(default_factory=dict)
     storage: str
     directory: str
     # Set instead of a process for a data transformation's parcel.
@@ -61,7 +70,7 @@ class Rerun(BaseModel):
 
 
 class StoredFile(BaseModel):
-    # Within the job's directory.
+    # Within the job's directory. A Directory's ends in `/`.
     path: str
     size: int
     checksum: str
@@ -76,6 +85,7 @@ class StoredFile(BaseModel):
 
 class OutputFile(StoredFile):
     output: str
+    format: str | None = None
     secondary: list[StoredFile] = Field(default_factory=list)
 
 
@@ -121,6 +131,8 @@ class Outcome(BaseModel):
     reason: str = ""
     # The request that a failed job outgrew, which its retry doubles.
     exceeded: Literal["memory", "time"] | None = None
+    # The memory that it outgrew, where that may be more than it asked for: a ramMax, or a site's default.
+    outgrown_mb: int | None = None
     usage: Usage = Field(default_factory=Usage)
     outputs: list[OutputFile] = Field(default_factory=list)
     # The log and the sandbox files, within the job's directory. An empty folder ends in `/`.
@@ -150,6 +162,15 @@ class Simulation(Strict):
     output_bytes: int | None = Field(None, ge=0, le=2**50, description="Default: the inputs' size.")
     seed: int | None = Field(None, description="Makes the outcomes repeatable.")
 
+
+# The format of an output that holds a plain value, as JSON.
+VALUE_FORMAT = "tsworkers:value"
+# That file's name. If the value has files in it, the output is a Directory that has them too.
+VALUE_FILE = "value.json"
+# That of a value that stands for a whole array of a plain workflow: an empty one, or a skipped step's null.
+WHOLE_FORMAT = "tsworkers:whole"
+# In the descriptor of a scattered step's input: its job's own part of the input object, as JSON text.
+ELEMENT_KEY = "element"
 
 SANDBOX = ".sandbox"
 LOG_PATH = f"{SANDBOX}/job.log"

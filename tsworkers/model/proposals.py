@@ -27,6 +27,8 @@ class Input:
     descriptor: Json | None = None
     lfn_size: int = 0
     replica: Replica | None = None
+    # Text by which a job's inputs are ordered. By default, they are in the order that they were fed.
+    place: str | None = None
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ class PooledInput:
     lfn: str | None
     lfn_size: int
     descriptor: Json
+    # Sorts inputs as the workgraph's feeders gave them, whichever job finished first.
+    place: str = field(default="", kw_only=True)
 
 
 @dataclass(slots=True)
@@ -70,6 +74,8 @@ class Parcel:
     destination: str | None = None
     # The name of a group that may be packed only once; see `WorkgraphView.packed_groups`.
     group: str | None = None
+    # Whether its output goes back into the pool. Only for a packer whose arguments are `Reduces`.
+    partial: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -42,4 +42,7 @@ class Reason(IntEnum):
     NEW = 10, "an input is new, or was not processed"
     UPSTREAM = 11, "an input comes from a job that must run"
     REGROUPED = 12, "its group changed"
-    TRANSFER = 13, "its file is needed again, or a copy is gone"
+    REORDERED = 13, "its inputs are in another order"
+    TRANSFER = 14, "its file is needed again, or a copy is gone"
+    GROWING = 15, "its tree can still grow"
+    PARTIAL = 16, "it makes a partial result for a tree that must run"

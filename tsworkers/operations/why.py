@@ -7,6 +7,7 @@ from functools import partial
 from tsworkers.db import actions, inputs, workers, workgraphs
 from tsworkers.db.session import Session
 from tsworkers.engine.complete.changed_files import FILE_AT_FAULT, PARTNER_AT_FAULT
+from tsworkers.model.definition import Join
 from tsworkers.model.entities import Transformation, Workgraph
 from tsworkers.model.identity import short_id
 from tsworkers.model.machines import PHASES
@@ -209,7 +210,7 @@ def _transformation(
         reason = inputs.a_reason_to_wait(db, transformation.id)
         yield hold(kind="waiting", message=f"{plural(delays.waiting, 'input')} {reason}")
     if count := transformation.inputs.count(InputStatus.UNASSIGNED) - sum(delays):
-        yield _packer(transformation, count)
+        yield _gathering(snapshot, transformation, count) or _packer(transformation, count)
     if (
         transformation.external
         and transformation.feeder.enabled
@@ -244,6 +245,17 @@ def _feeder(transformation: Transformation) -> Hold:
     return Hold(kind="feeder", member=transformation.name, message=message, commands=[command])
 
 
+def _gathering(snapshot: Snapshot, transformation: Transformation, count: int) -> Hold | None:
+    definition = transformation.definition
+    gathered = (definition.partners[name] for name in definition.joined(Join.KEYED, Join.SHARED))
+    makers = {source.partition("/")[0] for sources in gathered for source in sources}
+    for other in snapshot.transformations:
+        if other.name in makers and not other.drained:
+            message = f"{plural(count, 'input')} waiting for all that {other.name} makes"
+            return Hold(kind="waiting", member=transformation.name, message=message)
+    return None
+
+
 def _packer(transformation: Transformation, count: int) -> Hold:
     packer, held = transformation.definition.packer, plural(count, "input")
     if (full := registry.attribute("packer", packer, "full_size")) and count < full:
@@ -257,6 +269,22 @@ def _packer(transformation: Transformation, count: int) -> Hold:
                 member=transformation.name,
                 message=f"{message} until the rest have come. A flush can help only once upstream has ended",
             )
+        if transformation.definition.reduces and (
+            awaited := _before_next_round(transformation, count)
+        ):
+            return Hold(
+                kind="waiting", member=transformation.name, message=f"{message} until {awaited}"
+            )
         message += ", since some that belong with them never came. A flush goes on without those"
     commands = [_command("flush", transformation.reference)]
     return Hold(kind="packer", member=transformation.name, message=message, commands=commands)
+
+
+def _before_next_round(transformation: Transformation, pooled: int) -> str | None:
+    """What a tree waits for, that no flush can stand in for."""
+    counts = transformation.inputs
+    if counts.count(InputStatus.UNASSIGNED, InputStatus.ASSIGNED, InputStatus.FAILED) > pooled:
+        return "the jobs of this round have ended"
+    if counts.count(InputStatus.PROBLEMATIC):
+        return "its quarantined inputs are reset or written off"
+    return None

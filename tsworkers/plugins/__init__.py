@@ -1,7 +1,8 @@
 """Everything that a plugin's author needs to import. The built-ins import nothing else."""
 
-from tsworkers.model import limits
+from tsworkers.model import limits, places
 from tsworkers.model.cells import column_name, count_in, number_in, value_of
+from tsworkers.model.definition import LEVEL_KEY
 from tsworkers.model.entities import Overview, Transformation, Workgraph
 from tsworkers.model.errors import BadRequest, NoInput, Unavailable, suggest
 from tsworkers.model.hints import Strict
@@ -36,6 +37,7 @@ from tsworkers.model.proposals import (
     Verdict,
 )
 from tsworkers.model.queries import Bound, CatalogueFile, Conditions
+from tsworkers.model.ranges import RANGE_KEY
 from tsworkers.model.statuses import (
     LIVE_INPUTS,
     LIVE_PARCELS,
@@ -45,22 +47,31 @@ from tsworkers.model.statuses import (
     ParcelStatus,
 )
 from tsworkers.model.wording import plural
-from tsworkers.plugins.declarations import Flushes, ReadsStreams, RunsProcess, SignOff
+from tsworkers.plugins.declarations import (
+    CutsRanges,
+    Flushes,
+    ReadsStreams,
+    Reduces,
+    RunsProcess,
+    SignOff,
+)
 from tsworkers.ports import Catalogue, Housekeeping, Inspection, Partners, Progress, WorkgraphView
 from tsworkers.settings import HOST, Settings
 from tsworkers.storage import Storage, lfn_in_place
 from tsworkers.storage.element import Entry
-from tsworkers.storage.lists import read_list_at, with_decimals_as_numbers
+from tsworkers.storage.lists import read_list_at, read_rows_at, with_decimals_as_numbers
 
 # Plugins may import it under either name.
 Member = Transformation
 
 __all__ = [
     "HOST",
+    "LEVEL_KEY",
     "LIVE_INPUTS",
     "LIVE_PARCELS",
     "MIB",
     "PAGE",
+    "RANGE_KEY",
     "AcceptScout",
     "ActionResult",
     "BadRequest",
@@ -68,6 +79,7 @@ __all__ = [
     "Catalogue",
     "CatalogueFile",
     "Conditions",
+    "CutsRanges",
     "Delay",
     "DisableFeeder",
     "EnableFeeder",
@@ -98,6 +110,7 @@ __all__ = [
     "Progress",
     "Quarantine",
     "ReadsStreams",
+    "Reduces",
     "Reject",
     "Replica",
     "Retry",
@@ -122,8 +135,10 @@ __all__ = [
     "limits",
     "number_in",
     "pages",
+    "places",
     "plural",
     "read_list_at",
+    "read_rows_at",
     "storable",
     "suggest",
     "value_of",

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from tsworkers.db import catalogue, streams
 from tsworkers.engine.files.names import give_names
 from tsworkers.engine.work import Batch
+from tsworkers.model import places
 from tsworkers.model.cells import count_in
+from tsworkers.model.definition import PARTIALS
 from tsworkers.model.entities import Transformation
 from tsworkers.model.identity import Json
 from tsworkers.model.jobs import OutputFile
@@ -21,11 +23,18 @@ class Product:
     storage: str
     directory: str
     outputs: Sequence[OutputFile]
+    # That of its first input.
+    place: str
     parents: Sequence[str | None]
     # Of the inputs that it processed, without their masks.
     descriptors: Sequence[Json]
     # Whether those were whole inputs, and not portions.
     whole: bool
+
+    @property
+    def descriptor(self) -> Json:
+        """That of an output of which it has one file."""
+        return _shared(self.descriptors) | _events(self)
 
 
 def register_outputs(
@@ -34,25 +43,23 @@ def register_outputs(
     parents = catalogue.ids_by_lfn(
         batch.db, (lfn for product in products for lfn in product.parents)
     )
-    by_stream: dict[str, list[tuple[Product, OutputFile, Json, list[int]]]] = defaultdict(list)
+    by_stream: dict[str, list[tuple[Product, OutputFile, Json, list[int], str]]] = defaultdict(list)
     for product in products:
         inherited = _shared(product.descriptors)
         parent_ids = list({parents[lfn] for lfn in product.parents if lfn in parents})
         events, made = _events(product), Counter(output.output for output in product.outputs)
+        seen = Counter[str]()
         for output in product.outputs:
+            place = places.of_part(product.place, seen[output.output], made[output.output])
+            seen[output.output] += 1
             # Of several files, nobody knows which has how many.
             counted = inherited | events if made[output.output] == 1 else inherited
-            by_stream[output.output].append((product, output, counted, parent_ids))
+            by_stream[output.output].append((product, output, counted, parent_ids, place))
     by_storage: dict[str | None, list[Json]] = defaultdict(list)
     for name, outputs in by_stream.items():
         stream_id, first = streams.allocate(batch.db, transformation.id, name, len(outputs))
-        own = transformation.definition.metadata.get(name, {}) | {
-            "workgraph": transformation.workgraph.id,
-            "step": transformation.name,
-            "output": name,
-        }
         rows = []
-        for number, (product, output, inherited, parent_ids) in enumerate(outputs, first):
+        for number, (product, output, inherited, parent_ids, place) in enumerate(outputs, first):
             for file in (output, *output.secondary):
                 row = {
                     "lfn": f"{product.directory}/{file.path}",
@@ -60,9 +67,11 @@ def register_outputs(
                     "checksum": file.checksum,
                     "stamp": file.stamp,
                     "executable": file.executable,
-                    "metadata": inherited | own,
+                    "metadata": _metadata(transformation, name, inherited),
                     "descriptor": inherited if file is output else None,
                     "parents": parent_ids,
+                    "place": place,
+                    "format": output.format if file is output else None,
                     "stream_id": stream_id,
                     "number": number,
                     "parcel_id": product.parcel_id,
@@ -75,6 +84,14 @@ def register_outputs(
             give_names(batch, stream_id, template, rows)
     for storage, files in by_storage.items():
         catalogue.register_outputs(batch.db, storage, files)
+
+
+def _metadata(transformation: Transformation, stream: str, inherited: Json) -> Json:
+    # With none of an output's keys, a partial result matches no query.
+    if stream == PARTIALS:
+        return {"partial_result_of": transformation.reference}
+    own = {"workgraph": transformation.workgraph.id, "step": transformation.name, "output": stream}
+    return inherited | transformation.definition.metadata.get(stream, {}) | own
 
 
 def _shared(descriptors: Sequence[Json]) -> Json:

@@ -1,0 +1,24 @@
+-- Rows that have no place keep the order in which they came.
+ALTER TABLE inputs ADD COLUMN place TEXT COLLATE "C";
+
+ALTER TABLE recorded_inputs ADD COLUMN place TEXT COLLATE "C";
+
+ALTER TABLE carried_inputs ADD COLUMN place TEXT COLLATE "C";
+
+ALTER TABLE shared_inputs ADD COLUMN place TEXT COLLATE "C";
+
+ALTER TABLE partners ADD COLUMN place TEXT COLLATE "C";
+
+ALTER TABLE reused_files ADD COLUMN place TEXT COLLATE "C";
+
+ALTER TABLE files ADD COLUMN place TEXT COLLATE "C", ADD COLUMN format TEXT;
+
+ALTER TABLE inputs ADD COLUMN memory_base_mb INTEGER DEFAULT 0 NOT NULL;
+
+ALTER TABLE workers
+    ADD COLUMN disk_mb INTEGER DEFAULT 0 NOT NULL,
+    ADD COLUMN gpus INTEGER DEFAULT 0 NOT NULL;
+
+ALTER TABLE worker_jobs
+    ADD COLUMN disk_mb INTEGER DEFAULT 0 NOT NULL,
+    ADD COLUMN gpus INTEGER DEFAULT 0 NOT NULL;
