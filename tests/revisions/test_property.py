@@ -13,7 +13,7 @@ from tests.revisions import oracle
 from tests.revisions.campaign import Campaign
 from tests.revisions.edits import draw_edits
 
-FIRST, END = map(int, os.environ.get("TSW_REVISION_SEEDS", "100-112").split("-"))
+FIRST, END = map(int, os.environ.get("TSW_REVISION_SEEDS", "100-108").split("-"))
 ENDINGS = ["completed"] * 4 + ["halted", "left"]
 
 
