@@ -129,7 +129,11 @@ def _streams(graph):
             step.kind, grains[step.source] if single and not step.splits else None
         )
         # A partner that is found by sample adds origins, so that origins no longer pair its files.
-        if step.on_sample or step.kind == "shared" or (step.kind == "key" and grains[step.source] is None):
+        if (
+            step.on_sample
+            or step.kind == "shared"
+            or (step.kind == "key" and grains[step.source] is None)
+        ):
             grains[step.name] = None
     return grains, sampled
 

@@ -136,7 +136,8 @@ def forecast(graph, calibration, fed, history, withdrawn, is_gone, copied=()):
             job
             for name, jobs in found.taken.items()
             for job in jobs
-            if name in graph.delivered() or job.output in found.read
+            if name in graph.delivered()
+            or job.output in found.read
             or (name in graph.replicated() and job not in copied)
             if is_gone(job)
         }

@@ -3,7 +3,6 @@
 `TSW_REVISION_SEEDS=100-400 pytest tests/revisions/test_property.py -m long` runs other seeds.
 """
 
-from tests.revisions.graphs import FED, Graph, Step
 import os
 from collections import defaultdict
 
@@ -12,6 +11,7 @@ import pytest
 from tests.revisions import oracle
 from tests.revisions.campaign import Campaign
 from tests.revisions.edits import draw_edits
+from tests.revisions.graphs import FED, Graph, Step
 
 FIRST, END = map(int, os.environ.get("TSW_REVISION_SEEDS", "100-108").split("-"))
 ENDINGS = ["completed"] * 4 + ["halted", "left"]
@@ -48,6 +48,15 @@ def test_the_same_holds_for_pairs_and_shared_outputs(world, seed):
     ]
     campaign = Campaign(world, seed, graph=Graph("Files", 4, steps))
     live_through(campaign, [*campaign.dice.choices(ENDINGS, k=4), "completed"])
+
+
+def test_a_moved_row_runs_only_the_merge_again(world):
+    graph = Graph("Files", 3, [Step("each", FED, "each"), Step("merge", "each", "all")])
+    campaign = Campaign(world, 0, graph=graph)
+    campaign.first_run()
+    campaign.listed = dict(reversed(campaign.listed.items()))
+    assert campaign.forecast().to_run == {"each": 0, "merge": 1}
+    campaign.revise()
 
 
 @pytest.mark.parametrize("seed", seeds(1, share=8))
