@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from tsworkers.db import inputs, wakeups, workgraphs
 from tsworkers.db.session import Session
@@ -43,7 +44,7 @@ class Snapshot:
     def workgraph(self) -> Workgraph:
         return self.transformations[0].workgraph
 
-    @property
+    @cached_property
     def hidden(self) -> set[str]:
         """The transformations that only feed a sheet's other column, unless a person must see to them."""
         return {

@@ -36,7 +36,6 @@ def status(db: Session, reference: str, *, destructive: bool = False) -> Workgra
             if transformation.definition.transfer
         ]
         moved = replicas.transfer_counts(db, movers) if movers else []
-    hidden = snapshot.hidden
     return WorkgraphReport.model_validate(
         dict(snapshot.workgraph)
         | {
@@ -50,7 +49,7 @@ def status(db: Session, reference: str, *, destructive: bool = False) -> Workgra
             "transformations": [
                 _transformation(snapshot, transformation, moved)
                 for transformation in snapshot.transformations
-                if transformation.name not in hidden
+                if transformation.name not in snapshot.hidden
             ],
         }
     )

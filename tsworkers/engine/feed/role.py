@@ -132,7 +132,8 @@ def _share(batch: Batch, transformation: Transformation, chunk: Chunk, new: set[
         ranges = transformation.definition.ranges
         firsts = ((cut(ranges, [row])[0]["hash"], row) for row in chunk.rows)
         entries = {hash_: row for hash_, row in firsts if hash_ in new}
-        placed = inputs.places_by_hash(batch.db, transformation.id, entries)
+        unplaced = [hash_ for hash_, row in entries.items() if not row["place"]]
+        placed = inputs.places_by_hash(batch.db, transformation.id, unplaced) if unplaced else {}
         rows = [row | {"place": row["place"] or placed[hash_]} for hash_, row in entries.items()]
         streams.share(batch.db, transformation.id, name, rows)
         batch.wake(Role.FEED, *transformation.consumers)

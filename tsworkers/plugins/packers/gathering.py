@@ -18,7 +18,7 @@ from tsworkers.plugins import (
     limits,
     value_of,
 )
-from tsworkers.plugins.packers.grouping import key_of
+from tsworkers.plugins.packers.grouping import Keyed, key_of
 
 
 class AllArgs(Strict):
@@ -26,19 +26,11 @@ class AllArgs(Strict):
     max_inputs: ClassVar[int] = limits.PARCEL_INPUTS
 
 
-class ByKeyArgs(AllArgs):
+class ByKeyArgs(AllArgs, Keyed):
     keys: list[str] = Field(min_length=1)
     size_key: str | None = Field(
         None, description="The descriptor key that holds a group's expected count."
     )
-
-    @property
-    def required_keys(self) -> list[str]:
-        return self.keys
-
-    @property
-    def group_keys(self) -> list[str]:
-        return self.keys
 
 
 def by_key(

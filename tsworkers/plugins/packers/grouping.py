@@ -44,6 +44,20 @@ def groups(
         yield from (group.ids for group in filling.values())
 
 
+class Keyed:
+    """For the arguments of a packer whose groups share the values of its `keys`."""
+
+    keys: list[str]
+
+    @property
+    def required_keys(self) -> list[str]:
+        return self.keys
+
+    @property
+    def group_keys(self) -> list[str]:
+        return self.keys
+
+
 def key_of(keys: list[str], descriptor: Json) -> str | None:
     """Name the group that has a descriptor's values of these keys. None if it lacks one."""
     values = [value_of(descriptor, key) for key in keys]

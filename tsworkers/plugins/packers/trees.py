@@ -23,20 +23,12 @@ from tsworkers.plugins import (
     WorkgraphView,
     count_in,
 )
-from tsworkers.plugins.packers.grouping import groups, key_of
+from tsworkers.plugins.packers.grouping import Keyed, groups, key_of
 
 
-class TreeArgs(Reduces):
+class TreeArgs(Reduces, Keyed):
     keys: list[str] = []
     eager: bool = Field(False, description="Merge files as they come, which gives up their order.")
-
-    @property
-    def required_keys(self) -> list[str]:
-        return self.keys
-
-    @property
-    def group_keys(self) -> list[str]:
-        return self.keys
 
     def partial_jobs(self, count: int) -> int:
         """How many jobs come before the last, for a group of so many inputs."""

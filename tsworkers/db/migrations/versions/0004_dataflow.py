@@ -1,4 +1,4 @@
-"""Inputs and outputs have a place in their feeder's order, and a file keeps its format."""
+"""Places for inputs and outputs, files' formats, and disk, GPUs and outgrown memory for jobs."""
 
 from pathlib import Path
 
